@@ -1,0 +1,92 @@
+"""What every fast kernel shares: compiling, choosing a backend and using torch's threads.
+
+Kernels are serial and release the GIL. numba's own `parallel=True` would reset torch's thread
+count and kill forked loader workers, so ranges of rows are spread over a thread pool instead.
+"""
+
+import functools
+import importlib.util
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Literal, TypeVar
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+Backend = Literal["plain", "numba", "triton"]
+T = TypeVar("T")
+
+kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
+    nogil=True, cache=True, error_model="numpy", fastmath={"nnan", "nsz", "reassoc", "contract"}
+)
+
+_forced: ContextVar[Backend | None] = ContextVar("backend", default=None)
+
+
+@contextmanager
+def use_backend(name: Backend) -> Iterator[None]:
+    """Run every operator on one backend, to compare it with another."""
+    token = _forced.set(name)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+@functools.cache
+def _has_triton() -> bool:
+    return importlib.util.find_spec("triton") is not None
+
+
+def backend(x: Tensor) -> Backend:
+    """The fastest backend that takes this tensor."""
+    if forced := _forced.get():
+        return forced
+    if x.is_cpu and x.dtype == torch.float32:
+        return "numba"
+    if x.is_cuda and x.dtype != torch.float64 and _has_triton():
+        return "triton"
+    return "plain"
+
+
+def array(x: Tensor) -> np.ndarray:
+    """The contiguous array behind a CPU tensor."""
+    return x.detach().contiguous().numpy()
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="focuskit")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def spread(work: Callable[[T], object], tasks: Sequence[T]) -> None:
+    """Do `work` on every task, on as many threads as torch may use.
+
+    Threads take tasks as they come free, since one of them may share its core with a torch
+    worker that is still spinning after the last matmul.
+    """
+    pending = iter(tasks)
+
+    def drain() -> None:
+        for task in pending:
+            work(task)
+
+    others = [_pool().submit(drain) for _ in range(min(torch.get_num_threads(), len(tasks)) - 1)]
+    drain()
+    for other in others:
+        if not other.cancel():
+            other.result()
+
+
+def over_rows(function: Callable[..., None], rows: int, *arguments: object, grain: int) -> None:
+    """Call `function(start, stop, *arguments)` on ranges of `grain` rows that cover `rows`."""
+    spread(lambda at: function(at, min(at + grain, rows), *arguments), range(0, rows, grain))
