@@ -1,0 +1,55 @@
+"""What all point-cloud classifiers share: packing, pooling and exposing their features."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from focuskit.batch import cache_sized
+from focuskit.errors import FocuskitError
+from focuskit_pointcloud.ops import Packing, pack, pool
+
+
+class PointClassifier(nn.Module):
+    """`(B, N, 3)` points and an optional `(B, N)` validity mask to `(B, classes)` logits.
+
+    A subclass supplies `encode` and `head`.
+
+    Attributes:
+        slope: of the leaky ReLU between `encode` and pooling; 1 for no activation.
+        pools_mean: whether the head takes `[max ; mean]` or the maximum alone.
+    """
+
+    head: nn.Module
+    slope = 0.2
+    pools_mean = True
+
+    def encode(self, points: Tensor, packing: Packing) -> Tensor:
+        """Packed points `(P, 3)` to the features `(P, C)` that are pooled, before activation."""
+        raise NotImplementedError
+
+    def forward(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
+        _check_shape(points)
+        parts = [slice(None)] if self.training else cache_sized(points)
+        pooled = [self._pool(*self._encode(points[part], mask if mask is None else mask[part])) for part in parts]
+        return self.head(torch.cat(pooled))
+
+    def logits_and_features(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The logits, and the `(B, N, C)` features that enter pooling."""
+        _check_shape(points)
+        rows, packing = self._encode(points, mask)
+        return self.head(self._pool(rows, packing)), functional.leaky_relu_(packing.unpack(rows), self.slope)
+
+    def _encode(self, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Packing]:
+        rows, packing = pack(points, mask)
+        if rows.is_cpu and not rows.isfinite().all():
+            raise FocuskitError("the points hold NaN or infinite coordinates")
+        return self.encode(rows.to(next(self.parameters()).dtype), packing), packing
+
+    def _pool(self, rows: Tensor, packing: Packing) -> Tensor:
+        top, mean = pool(rows, packing, self.slope)
+        return torch.cat([top, mean], dim=1) if self.pools_mean else top
+
+
+def _check_shape(points: Tensor) -> None:
+    if points.ndim != 3 or points.shape[2] != 3 or not points.numel():
+        raise FocuskitError(f"expected points of shape (B, N, 3), got {tuple(points.shape)}")

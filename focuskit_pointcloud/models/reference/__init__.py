@@ -1,0 +1,1 @@
+"""Each network as its paper writes it: the twins that tests and benchmarks compare with."""

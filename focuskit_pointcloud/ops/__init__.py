@@ -1,0 +1,10 @@
+"""Operators on packed clouds. Each picks its fastest kernel and has one plain twin."""
+
+from focuskit_pointcloud.ops.edge_max import edge_max
+from focuskit_pointcloud.ops.knn import knn
+from focuskit_pointcloud.ops.linear import linear
+from focuskit_pointcloud.ops.neighbour_sum import neighbour_sum
+from focuskit_pointcloud.ops.packing import Packing, pack
+from focuskit_pointcloud.ops.pool import pool
+
+__all__ = ["Packing", "edge_max", "knn", "linear", "neighbour_sum", "pack", "pool"]
