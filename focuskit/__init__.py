@@ -1,0 +1,59 @@
+"""Measure, flag and repair over- and under-focus in any network.
+
+Names are imported on first use, so that the command line starts without torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from focuskit.batch import pad as pad
+    from focuskit.calibration import calibrate as calibrate
+    from focuskit.entropy import focus as focus
+    from focuskit.errors import FocuskitError as FocuskitError
+    from focuskit.evaluation.analyze import analyze as analyze
+    from focuskit.influence import Influence as Influence
+    from focuskit.influence import InfluenceProvider as InfluenceProvider
+    from focuskit.loading import open_data as open_data
+    from focuskit.loading import open_model as open_model
+    from focuskit.network import Network as Network
+    from focuskit.profile import CalibratedRule as CalibratedRule
+    from focuskit.profile import FocusProfile as FocusProfile
+    from focuskit.profile import SigmaRule as SigmaRule
+    from focuskit.profile import Verdict as Verdict
+    from focuskit.refocus.refocuser import Refocuser as Refocuser
+    from focuskit.samples import Samples as Samples
+    from focuskit.training.job import refocus_train as refocus_train
+    from focuskit.training.loop import train as train
+    from focuskit.training.recipe import Recipe as Recipe
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "CalibratedRule": "profile",
+    "FocusProfile": "profile",
+    "FocuskitError": "errors",
+    "Influence": "influence",
+    "InfluenceProvider": "influence",
+    "Network": "network",
+    "Recipe": "training.recipe",
+    "Refocuser": "refocus.refocuser",
+    "Samples": "samples",
+    "SigmaRule": "profile",
+    "Verdict": "profile",
+    "analyze": "evaluation.analyze",
+    "calibrate": "calibration",
+    "focus": "entropy",
+    "open_data": "loading",
+    "open_model": "loading",
+    "pad": "batch",
+    "refocus_train": "training.job",
+    "train": "training.loop",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'focuskit' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"focuskit.{_HOMES[name]}"), name)

@@ -1,0 +1,25 @@
+"""Influence providers. Packages add theirs to the entry-point group `focuskit.influence`."""
+
+from collections.abc import Callable
+
+from focuskit import registry
+from focuskit.influence import gradient
+from focuskit.influence.argmax import ArgmaxCount
+from focuskit.influence.base import Influence, InfluenceProvider
+from focuskit.influence.gradient import Captum
+from focuskit.influence.magnitude import FeatureSum
+
+__all__ = ["PROVIDERS", "ArgmaxCount", "Captum", "FeatureSum", "Influence", "InfluenceProvider", "provider"]
+
+PROVIDERS: dict[str, Callable[..., InfluenceProvider]] = {
+    "argmax": ArgmaxCount,
+    "feature-sum": FeatureSum,
+    "saliency": gradient.saliency,
+    "input-x-gradient": gradient.input_x_gradient,
+    "integrated-gradients": gradient.integrated_gradients,
+}
+
+
+def provider(name: str) -> InfluenceProvider:
+    """The provider of that name."""
+    return registry.build("influence", name, PROVIDERS, "focuskit.influence")

@@ -1,0 +1,39 @@
+"""The interface of influence providers."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from focuskit.batch import cache_sized
+from focuskit.network import Network
+from focuskit.probe import evaluating
+
+
+class Influence(NamedTuple):
+    """One pass over a batch.
+
+    Attributes:
+        scores: `(B, N)`, not negative, zero at padding.
+        tiebreak: `(B, N)`; of two elements with one score, the one higher here counts for more.
+        logits: `(B, classes)`.
+    """
+
+    scores: Tensor
+    tiebreak: Tensor
+    logits: Tensor
+
+
+class InfluenceProvider(ABC):
+    """Says how much each element counts towards a network's answer."""
+
+    @abstractmethod
+    def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
+        """The influence on a few samples. Called in eval mode, without gradients."""
+
+    def __call__(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
+        with evaluating(network.module), torch.no_grad():
+            parts = [self.measure(network, elements[part], mask[part]) for part in cache_sized(elements)]
+        scores, tiebreak, logits = map(torch.cat, zip(*parts, strict=True))
+        return Influence(scores.masked_fill(~mask, 0), tiebreak, logits)

@@ -1,0 +1,67 @@
+"""Influence from attribution methods, through Captum."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from focuskit.influence.base import Influence, InfluenceProvider
+from focuskit.network import Network
+
+
+class Captum(InfluenceProvider):
+    """`I_j = sum of |attribution|` over element j's values, for the predicted class.
+
+    Args:
+        method: a Captum attribution class, or anything that makes one from a module.
+        options: passed to its `attribute`.
+    """
+
+    def __init__(self, method: Callable[[torch.nn.Module], Any], **options: Any) -> None:
+        self.method, self.options = method, options
+
+    def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
+        logits = network.logits(elements, mask)
+        with torch.enable_grad():
+            attribution = self.method(_Logits(network)).attribute(
+                elements.clone().requires_grad_(),
+                target=logits.argmax(dim=1),
+                additional_forward_args=(mask,),
+                **self.options,
+            )
+        scores = attribution.detach().abs().reshape(*mask.shape, -1).sum(dim=2).float()
+        # Behind max pooling many gradients are exactly zero, so ties fall back on the elements.
+        return Influence(scores, elements.reshape(*mask.shape, -1).norm(dim=2), logits)
+
+
+class _Logits(torch.nn.Module):
+    """Methods such as DeepLIFT look for the layers inside what they are given."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network, self.inner = network, network.module
+
+    def forward(self, elements: Tensor, mask: Tensor) -> Tensor:
+        return self.network.logits(elements, mask)
+
+
+def saliency() -> Captum:
+    """The gradient's size."""
+    from captum.attr import Saliency
+
+    return Captum(Saliency)
+
+
+def input_x_gradient() -> Captum:
+    """The gradient times the input."""
+    from captum.attr import InputXGradient
+
+    return Captum(InputXGradient)
+
+
+def integrated_gradients(steps: int = 16) -> Captum:
+    """The gradient, averaged on the line from zero to the input, times the input."""
+    from captum.attr import IntegratedGradients
+
+    return Captum(IntegratedGradients, n_steps=steps)

@@ -1,0 +1,61 @@
+"""What to do after the first pass. A policy gives the final logits and the elements behind them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from torch import Tensor
+
+from focuskit import registry
+from focuskit.errors import FocuskitError
+from focuskit.refocus.filter import adaptive_count
+
+if TYPE_CHECKING:
+    from focuskit.refocus.refocuser import Reading, Refocuser
+
+
+class Policy(ABC):
+    """Turns a first reading into an answer."""
+
+    @abstractmethod
+    def __call__(self, refocuser: "Refocuser", elements: Tensor, first: "Reading") -> tuple[Tensor, Tensor]:
+        """Logits `(B, classes)` and the kept mask `(B, N)`."""
+
+
+class KeepAll(Policy):
+    """No refocusing: the first answer stands."""
+
+    def __call__(self, refocuser: "Refocuser", elements: Tensor, first: "Reading") -> tuple[Tensor, Tensor]:
+        return first.logits, first.mask
+
+
+class Adaptive(Policy):
+    """The paper's Algorithm 1: a second pass on the `floor((1 - f) N)` least influential."""
+
+    def __call__(self, refocuser: "Refocuser", elements: Tensor, first: "Reading") -> tuple[Tensor, Tensor]:
+        kept = refocuser.keep(first, adaptive_count(first.focus, first.sizes))
+        return refocuser.classify(elements, kept), kept
+
+
+@dataclass(frozen=True)
+class Fixed(Policy):
+    """A second pass on the `count` least influential elements."""
+
+    count: int = 600
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.count, int) or self.count < 1:
+            raise FocuskitError(f"a fixed K must be a whole number from 1, got {self.count}")
+
+    def __call__(self, refocuser: "Refocuser", elements: Tensor, first: "Reading") -> tuple[Tensor, Tensor]:
+        kept = refocuser.keep(first, self.count)
+        return refocuser.classify(elements, kept), kept
+
+
+POLICIES: dict[str, Callable[..., Policy]] = {"none": KeepAll, "adaptive": Adaptive, "fixed": Fixed}
+
+
+def policy(spec: str, more: Mapping[str, Callable[..., Policy]] | None = None) -> Policy:
+    """The policy that `adaptive` or `fixed:600` names, in the core or among `more`."""
+    return registry.build("policy", spec, {**POLICIES, **(more or {})})
