@@ -1,0 +1,44 @@
+"""Storing a focus profile with a model."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from focuskit.dataset import Dataset
+from focuskit.files import check_writable
+from focuskit.loading import open_data, open_model
+from focuskit.model import Model
+from focuskit.profile import FocusProfile
+
+CALIBRATION_SAMPLES = 2000
+
+
+class Calibration(BaseModel):
+    """The result of `calibrate`."""
+
+    model: str
+    data: str
+    samples: int
+    out: Path
+    profile: FocusProfile
+
+
+def calibrate(
+    model: str | Path | Model,
+    data: str | Path | Dataset,
+    out: str | Path,
+    *,
+    influence: str | None = None,
+    limit: int | None = CALIBRATION_SAMPLES,
+    seed: int = 0,
+    device: str = "auto",
+) -> Calibration:
+    """Fit a profile on the data's training split, and write the model with it to `out`."""
+    out = Path(out)
+    check_writable(out)
+    model = open_model(model, device)
+    data = open_data(data, model.modality)
+    training = data.split("train").sample(limit, seed)
+    profile = model.calibrate(training, influence, seed)
+    model.save(out)
+    return Calibration(model=model.name, data=data.title, samples=len(training), out=out, profile=profile)

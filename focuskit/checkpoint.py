@@ -1,0 +1,86 @@
+"""The checkpoint format: one safetensors file, with a `ModelCard` as JSON in its metadata."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+import safetensors
+import safetensors.torch
+from pydantic import BaseModel, ValidationError
+from torch import Tensor, nn
+
+from focuskit.errors import FocuskitError
+from focuskit.files import atomic
+from focuskit.profile import FocusProfile
+from focuskit.training.recipe import Recipe
+
+_KEY = "focuskit"
+
+
+class ModelCard(BaseModel):
+    """What is needed, beside the weights, to rebuild a model and use it rightly.
+
+    Attributes:
+        arguments: for the architecture, beside the number of classes.
+        convention: the input the model expects, in the modality's own terms.
+        influence: the provider it is used with by default, as is `policy`.
+        profiles: by influence provider.
+    """
+
+    version: Literal[1] = 1
+    modality: str
+    architecture: str
+    arguments: dict[str, Any] = {}
+    classes: list[str]
+    convention: dict[str, Any] = {}
+    influence: str = "argmax"
+    policy: str = "adaptive"
+    trained_on: str | None = None
+    recipe: Recipe | None = None
+    profiles: dict[str, FocusProfile] = {}
+
+
+def write_checkpoint(path: Path, module: nn.Module, card: ModelCard) -> None:
+    """Store the module's weights and its card."""
+    weights = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in module.state_dict().items()}
+    with atomic(path) as temporary:
+        temporary.write_bytes(safetensors.torch.save(weights, {_KEY: card.model_dump_json()}))
+
+
+def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], ModelCard] | None:
+    """The weights and the card, or None if the file is not a focuskit checkpoint."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            text = (file.metadata() or {}).get(_KEY)
+    except safetensors.SafetensorError:
+        return None
+    if text is None:
+        return None
+    try:
+        card = ModelCard.model_validate_json(text)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if fault["loc"] == ("version",):
+            raise FocuskitError(f"{path} has format version {json.loads(text)['version']}; upgrade focuskit") from None
+        raise FocuskitError(
+            f"{path} has damaged metadata: {'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        ) from None
+    return safetensors.torch.load_file(path), card
+
+
+def load_weights(module: nn.Module, weights: dict[str, Tensor], source: object) -> None:
+    """Load all the weights, or none and say which keys differ."""
+    expected = module.state_dict()
+    faults = {
+        "missing": [name for name in expected if name not in weights],
+        "unexpected": [name for name in weights if name not in expected],
+        "wrong shape": [name for name in expected if name in weights and weights[name].shape != expected[name].shape],
+    }
+    told = [
+        f"{kind}: {', '.join(names[:4])}{f' and {len(names) - 4} more' if len(names) > 4 else ''}"
+        for kind, names in faults.items()
+        if names
+    ]
+    if told:
+        raise FocuskitError(f"{source} does not fit {type(module).__name__} ({'; '.join(told)})")
+    module.load_state_dict(weights)

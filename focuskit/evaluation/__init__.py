@@ -1,0 +1,1 @@
+"""Accuracy, corruption errors and detection, with intervals."""

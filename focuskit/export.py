@@ -1,0 +1,46 @@
+"""Writing a data set's corrupted test sets to files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from focuskit.errors import FocuskitError
+from focuskit.loading import find_data
+from focuskit.progress import track
+from focuskit.registry import choose
+
+
+class Corrupted(BaseModel):
+    """The result of `corrupt`."""
+
+    data: str
+    seed: int
+    samples_per_set: int
+    files: list[Path]
+
+
+def corrupt(
+    data: str | Path,
+    out: str | Path,
+    *,
+    corruptions: Sequence[str] | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+) -> Corrupted:
+    """Write the clean test split and each corruption of it at each level into an empty folder."""
+    out = Path(out)
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise FocuskitError(f"{out} exists and is not an empty folder")
+    dataset, modality = find_data(data)
+    standard = dataset.suite or list(dataset.baseline.corruptions if dataset.baseline else dataset.corruptions)
+    names = list(dict.fromkeys(corruptions or standard))
+    for name in names:
+        choose("corruption", name, dataset.corruptions)
+    clean = dataset.split("test").sample(limit, seed)
+    files = [
+        modality.write_set(out, dataset.corrupt(clean, name, level, seed), name, level, dataset)
+        for name, level in track([(name, level) for name in names for level in dataset.levels], "corrupting")
+    ]
+    files.insert(0, modality.write_set(out, clean, None, 0, dataset))  # last, as it marks the suite as whole
+    return Corrupted(data=dataset.title, seed=seed, samples_per_set=len(clean), files=files)

@@ -1,0 +1,74 @@
+"""Opening `--model`, `--data` and `--device`."""
+
+from pathlib import Path
+
+import torch
+
+from focuskit.checkpoint import load_weights, read_checkpoint
+from focuskit.dataset import Dataset
+from focuskit.errors import FocuskitError
+from focuskit.modality import Modality, installed
+from focuskit.model import Model
+from focuskit.network import Network
+from focuskit.registry import choose
+
+
+def pick_device(name: str | torch.device = "auto") -> torch.device:
+    """The named device; `auto` is CUDA if there is one, else the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (AssertionError, RuntimeError, NotImplementedError, ImportError):
+        raise FocuskitError(f"device {str(name)!r} is not available") from None
+
+
+def open_model(name: str | Path | Model, device: str | torch.device = "auto", layer: str | None = None) -> Model:
+    """A shipped model, a checkpoint, or whatever else a modality can open; in eval mode.
+
+    A model that is open already stays where it is.
+    """
+    if isinstance(name, Model):
+        return name
+    target = pick_device(device)
+    model = _find_model(str(name), layer)
+    model.network.module.to(target).eval()
+    return model
+
+
+def _find_model(name: str, layer: str | None) -> Model:
+    shipped = {short: path for modality in installed().values() for short, path in modality.shipped.items()}
+    path = shipped.get(name, Path(name))
+    if path.is_file() and (stored := read_checkpoint(path)):
+        weights, card = stored
+        modality = choose("modality", card.modality, installed())
+        module = choose("architecture", card.architecture, modality.architectures)(len(card.classes), **card.arguments)
+        load_weights(module, weights, name)
+        return Model(name, Network(module, layer), card, modality)
+    for modality in installed().values():
+        if model := modality.open_foreign(name, layer):
+            return model
+    if path.exists():
+        raise FocuskitError(f"{name} is not a checkpoint that focuskit can read")
+    raise FocuskitError(f"no model {name!r}: it is neither a file nor one of {', '.join(sorted(shipped))}")
+
+
+def open_data(name: str | Path | Dataset, modality: Modality) -> Dataset:
+    """The data set with this name or path."""
+    if isinstance(name, Dataset):
+        return name
+    if data := modality.open_data(str(name)):
+        return data
+    if Path(name).exists():
+        raise FocuskitError(f"{name} holds no {modality.name} data in a layout that focuskit knows")
+    known = ", ".join(sorted(modality.sources))
+    raise FocuskitError(f"no {modality.name} data {str(name)!r}: it is neither a path nor one of {known}")
+
+
+def find_data(name: str | Path) -> tuple[Dataset, Modality]:
+    """A data set and the modality that can open it."""
+    for modality in installed().values():
+        if data := modality.open_data(str(name)):
+            return data, modality
+    known = ", ".join(sorted(source for modality in installed().values() for source in modality.sources))
+    raise FocuskitError(f"no data {str(name)!r}: it is neither a path in a known layout nor one of {known}")

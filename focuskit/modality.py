@@ -1,0 +1,66 @@
+"""What a modality supplies to the core. It is found in the entry-point group `focuskit.modalities`."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from torch import nn
+
+from focuskit.dataset import Dataset
+from focuskit.refocus.policies import Policy
+from focuskit.refocus.refocuser import THINNED
+from focuskit.samples import Samples
+from focuskit.sources import Source
+from focuskit.training.recipe import Recipe
+from focuskit.training.steps import Step
+
+if TYPE_CHECKING:
+    from focuskit.model import Model
+
+
+class Modality(ABC):
+    """One kind of input.
+
+    Attributes:
+        architectures: modules from elements and a `mask` to logits, made by `(num_classes, ...)`.
+        shipped: checkpoints that open by name.
+        recipes: for training, by name; one is `default`.
+        steps: training steps beyond the core's, such as augmentations.
+        policies: refocusing policies beyond the core's.
+        sources: data sets that can be listed, fetched and verified.
+        calibration_shares: see `Refocuser.calibrate`.
+    """
+
+    name: str
+    architectures: Mapping[str, Callable[..., nn.Module]] = {}
+    shipped: Mapping[str, Path] = {}
+    recipes: Mapping[str, Recipe] = {"default": Recipe()}
+    steps: Mapping[str, Callable[..., Step]] = {}
+    policies: Mapping[str, Callable[..., Policy]] = {}
+    sources: Mapping[str, Source] = {}
+    calibration_shares: Sequence[float] = THINNED
+
+    @abstractmethod
+    def open_data(self, name: str) -> Dataset | None:
+        """The data set with this name or path, or None if it is not of this modality."""
+
+    def open_foreign(self, name: str, layer: str | None) -> "Model | None":
+        """A model that is not a focuskit checkpoint, or None if it is not of this modality."""
+        return None
+
+    def convention(self, samples: Samples) -> dict[str, Any]:
+        """What a model trained on these samples expects of its input."""
+        return {}
+
+    def write_set(self, folder: Path, samples: Samples, corruption: str | None, level: int, data: Dataset) -> Path:
+        """Store one set for `focuskit corrupt`; the clean one has no corruption."""
+        raise NotImplementedError(f"{self.name} data cannot be written")
+
+
+@functools.cache
+def installed() -> dict[str, Modality]:
+    """All modalities, by name."""
+    return {point.name: point.load()() for point in entry_points(group="focuskit.modalities")}

@@ -1,0 +1,1 @@
+"""Training for any modality: plain, or on the least influential elements."""

@@ -1,0 +1,99 @@
+"""From an architecture and a data set to a checkpoint with its profile."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import BaseModel
+
+from focuskit.calibration import CALIBRATION_SAMPLES
+from focuskit.checkpoint import ModelCard
+from focuskit.dataset import Dataset
+from focuskit.errors import FocuskitError
+from focuskit.files import check_writable
+from focuskit.loading import open_data, pick_device
+from focuskit.modality import installed
+from focuskit.model import Model
+from focuskit.network import Network
+from focuskit.registry import choose
+from focuskit.training.loop import Epoch, best_epoch, train
+from focuskit.training.recipe import Recipe
+
+
+class Training(BaseModel):
+    """The result of `refocus_train`."""
+
+    architecture: str
+    data: str
+    samples: int
+    out: Path
+    recipe: Recipe
+    best: Epoch
+    history: list[Epoch]
+
+
+def refocus_train(
+    architecture: str,
+    data: str | Path | Dataset,
+    out: str | Path,
+    *,
+    recipe: str | Recipe = "default",
+    plain: bool = False,
+    limit: int | None = None,
+    resume: bool = False,
+    device: str = "auto",
+    on_epoch: Callable[[Epoch], None] | None = None,
+    **changes: Any,
+) -> Training:
+    """Train on the data's training split and write the checkpoint to `out`.
+
+    Args:
+        recipe: one of the modality's by name, or your own.
+        plain: leave out the recipe's refocusing.
+        limit: train on a seeded sample of this many.
+        resume: go on from `<out>.resume`, which exists while a run is unfinished.
+        changes: to the recipe's fields, such as `epochs=10`; None changes nothing.
+    """
+    out = Path(out)
+    check_writable(out)
+    state_file = out.with_name(f"{out.name}.resume")
+    if state_file.exists() and not resume:
+        raise FocuskitError(f"{state_file} holds an unfinished run; go on with --resume, or delete it")
+    owners = {name: modality for modality in installed().values() for name in modality.architectures}
+    modality = choose("architecture", architecture, owners)
+    recipe = choose("recipe", recipe, modality.recipes) if isinstance(recipe, str) else recipe
+    recipe = Recipe(**{**recipe.model_dump(), **{name: value for name, value in changes.items() if value is not None}})
+    if plain:
+        steps = tuple(step for step in recipe.steps if not step.startswith("refocus"))
+        recipe = recipe.model_copy(update={"steps": steps})
+    target = pick_device(device)
+    data = open_data(data, modality)
+    samples = data.split("train").sample(limit, recipe.seed)
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(recipe.seed)
+        module = modality.architectures[architecture](len(data.classes)).to(target)
+    card = ModelCard(
+        modality=modality.name,
+        architecture=architecture,
+        classes=list(data.classes),
+        convention=modality.convention(samples),
+        influence=recipe.influence,
+        policy=recipe.policy,
+        trained_on=data.title,
+        recipe=recipe,
+    )
+    model = Model(str(out), Network(module), card, modality)
+    history = train(model.refocuser(), samples, recipe, steps=modality.steps, state_file=state_file, on_epoch=on_epoch)
+    model.calibrate(samples.sample(CALIBRATION_SAMPLES, recipe.seed), seed=recipe.seed)
+    model.save(out)
+    state_file.unlink()
+    return Training(
+        architecture=architecture,
+        data=data.title,
+        samples=len(samples),
+        out=out,
+        recipe=recipe,
+        best=best_epoch(history),
+        history=history,
+    )

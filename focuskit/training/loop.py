@@ -1,0 +1,165 @@
+"""The training loop."""
+
+import copy
+import math
+import zlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from torch import Tensor
+from torch.nn import functional
+
+from focuskit import registry
+from focuskit.batch import checked
+from focuskit.errors import FocuskitError
+from focuskit.progress import track
+from focuskit.refocus.refocuser import Refocuser
+from focuskit.samples import Samples, sample_indices
+from focuskit.training.recipe import Recipe
+from focuskit.training.state import load_state, save_state
+from focuskit.training.steps import STEPS, Step, TrainingBatch
+
+
+class Epoch(BaseModel):
+    """Losses after an epoch. Validation is under the refocuser's policy."""
+
+    number: int
+    loss: float
+    validation_loss: float
+    validation_accuracy: float
+
+
+def hold_out(samples: Samples, recipe: Recipe) -> tuple[Samples, Samples]:
+    """The samples to train on and those to validate on. The split is the same for every seed."""
+    if len(samples) < 2:
+        raise FocuskitError(f"training needs at least 2 samples, got {len(samples)}")
+    count = min(math.ceil(recipe.validation * len(samples)), len(samples) - 1)
+    held = sample_indices(len(samples), count, seed=0)
+    return samples[np.setdiff1d(np.arange(len(samples)), held)], samples[held]
+
+
+def train(
+    refocuser: Refocuser,
+    samples: Samples,
+    recipe: Recipe,
+    *,
+    steps: Mapping[str, Callable[..., Step]] | None = None,
+    state_file: Path | None = None,
+    on_epoch: Callable[[Epoch], None] | None = None,
+) -> list[Epoch]:
+    """Train the refocuser's module, and leave it in eval mode at its lowest validation loss.
+
+    Args:
+        steps: those that the recipe names beyond the core's.
+        state_file: written after each epoch. If it exists, the run goes on from it and ends with
+            the weights it would have had without the break.
+    """
+    module, device = refocuser.network.module, refocuser.network.device
+    chain = [registry.build("training step", spec, {**STEPS, **(steps or {})}) for spec in recipe.steps]
+    elements, mask = checked(samples.elements, samples.mask)
+    training, validation = hold_out(Samples(elements, samples.labels, mask).to(device), recipe)
+    classes = refocuser.classify(training.elements[:1], training.valid[:1]).shape[1]
+    if not 0 <= samples.labels.min() <= samples.labels.max() < classes:
+        raise FocuskitError(f"the labels must lie in 0..{classes - 1}, the model's classes")
+    optimizer = _optimizer(module, recipe, device)
+    identity = {
+        **recipe.model_dump(),
+        "architecture": type(module).__name__,
+        "sample count": len(samples),
+        "label checksum": zlib.crc32(samples.labels.cpu().numpy().tobytes()),
+    }
+    history: list[Epoch] = []
+    best = module.state_dict()
+    if state_file is not None and state_file.exists():
+        state = load_state(state_file, identity)
+        module.load_state_dict(state["module"])
+        optimizer.load_state_dict(state["optimizer"])
+        history, best = [Epoch(**epoch) for epoch in state["history"]], state["best"]
+
+    for number in range(len(history), recipe.epochs):
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            torch.manual_seed(int(np.random.SeedSequence([recipe.seed, number]).generate_state(1)[0]))
+            loss = _run_epoch(refocuser, training, recipe, chain, optimizer, classes, number)
+            epoch = _validate(refocuser, validation, recipe, number + 1, loss)
+        history.append(epoch)
+        if epoch is best_epoch(history):
+            best = copy.deepcopy(module.state_dict())
+        if state_file is not None:
+            state = {"module": module.state_dict(), "optimizer": optimizer.state_dict(), "best": best}
+            save_state(state_file, identity, {**state, "history": [past.model_dump() for past in history]})
+        if on_epoch is not None:
+            on_epoch(epoch)
+    module.load_state_dict(best)
+    module.eval()
+    return history
+
+
+def best_epoch(history: list[Epoch]) -> Epoch:
+    """The epoch whose weights are kept."""
+    return min(history, key=lambda epoch: epoch.validation_loss)
+
+
+def _run_epoch(
+    refocuser: Refocuser,
+    training: Samples,
+    recipe: Recipe,
+    chain: list[Step],
+    optimizer: torch.optim.Optimizer,
+    classes: int,
+    number: int,
+) -> float:
+    network = refocuser.network
+    network.module.train()
+    # Batches of nearly equal size: no sample is left out, and none is left alone in the last one.
+    parts = torch.randperm(len(training)).to(network.device).tensor_split(math.ceil(len(training) / recipe.batch_size))
+    total = torch.zeros((), device=network.device)
+    for at, part in enumerate(track(parts, f"epoch {number + 1}/{recipe.epochs}")):
+        done = (number + (at + 0.5) / len(parts)) / recipe.epochs
+        rise = min(1.0, done / recipe.warmup) if recipe.warmup else 1.0
+        for group in optimizer.param_groups:
+            group["lr"] = recipe.learning_rate * rise * (1 + math.cos(math.pi * done)) / 2
+        chosen = training[part]
+        batch = TrainingBatch(chosen.elements, chosen.valid, functional.one_hot(chosen.labels, classes).float())
+        for step in chain:
+            batch = step(batch, refocuser)
+        with torch.autocast("cuda", torch.bfloat16, enabled=network.device.type == "cuda"):
+            logits = network.logits(batch.elements, batch.mask)
+        loss = _loss(logits, batch.targets, recipe)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        total += loss.detach() * len(part)
+    if not total.isfinite():
+        raise FocuskitError(f"the loss became NaN in epoch {number + 1}; lower the learning rate")
+    return float(total) / len(training)
+
+
+def _validate(refocuser: Refocuser, validation: Samples, recipe: Recipe, number: int, loss: float) -> Epoch:
+    logits = torch.cat([refocuser(batch.elements, batch.mask).logits for batch in validation.batches(256)])
+    return Epoch(
+        number=number,
+        loss=loss,
+        validation_loss=float(_loss(logits, validation.labels, recipe)),
+        validation_accuracy=float((logits.argmax(dim=1) == validation.labels).double().mean()),
+    )
+
+
+def _loss(logits: Tensor, targets: Tensor, recipe: Recipe) -> Tensor:
+    classes = logits.shape[1]  # torch spreads its smoothing over the true class too
+    smoothing = min(1.0, recipe.smoothing * classes / max(classes - 1, 1))
+    return functional.cross_entropy(logits.float(), targets, label_smoothing=smoothing)
+
+
+def _optimizer(module: torch.nn.Module, recipe: Recipe, device: torch.device) -> torch.optim.Optimizer:
+    weights = [weight for weight in module.parameters() if weight.requires_grad]
+    if recipe.optimizer == "sgd":
+        return torch.optim.SGD(weights, recipe.learning_rate, momentum=0.9, weight_decay=recipe.weight_decay)
+    groups: list[dict] = [
+        {"params": [weight for weight in weights if weight.ndim > 1]},
+        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
+    ]
+    fused = device.type in ("cpu", "cuda")
+    return torch.optim.AdamW(groups, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=fused)
