@@ -1,0 +1,39 @@
+"""Point-cloud corruptions by name."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+
+from focuskit.batch import pad
+from focuskit.dataset import Corruption
+from focuskit.errors import FocuskitError
+from focuskit.samples import Samples
+from focuskit_pointcloud.corruptions import modelnet_c, unseen
+
+MODELNET_C = ("scale", "jitter", "rotate", "dropout_global", "dropout_local", "add_global", "add_local")
+UNSEEN = ("shear", "impulse", "density", "occlusion", "lidar")
+
+
+def _each_cloud(
+    damage: Callable[[np.ndarray, int, np.random.Generator], np.ndarray],
+    samples: Samples,
+    level: int,
+    random: np.random.Generator,
+) -> Samples:
+    if not 1 <= level <= 5:
+        raise FocuskitError(f"corruption levels run from 1 to 5, got {level}")
+    clouds = list(samples.elements.numpy())
+    if samples.mask is not None:
+        clouds = [cloud[valid] for cloud, valid in zip(clouds, samples.mask.numpy(), strict=True)]
+    points, mask = pad([torch.from_numpy(damage(cloud, level, random).astype(np.float32)) for cloud in clouds])
+    added = mask & (torch.arange(mask.shape[1]) >= samples.valid.sum(dim=1, keepdim=True))
+    return Samples(points, samples.labels, None if mask.all() else mask, added if added.any() else None)
+
+
+CORRUPTIONS: dict[str, Corruption] = {
+    name: partial(_each_cloud, getattr(module, name))
+    for module, names in ((modelnet_c, MODELNET_C), (unseen, UNSEEN))
+    for name in names
+}

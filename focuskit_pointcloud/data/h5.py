@@ -1,0 +1,53 @@
+"""HDF5 files with the keys `data` `(M, N, 3)` and `label`, and `size` if clouds are padded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+
+from focuskit.errors import FocuskitError
+from focuskit.files import atomic
+from focuskit.samples import Samples, sample_indices
+
+
+@contextmanager
+def open_h5(path: Path) -> Iterator[h5py.File]:
+    """The file for reading; a fault in it becomes an error that names it."""
+    if not path.is_file():
+        raise FocuskitError(f"{path} is missing")
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except OSError as error:
+        raise FocuskitError(f"{path} is not a whole HDF5 file: {error}") from None
+
+
+def read_h5(path: Path, classes: int, points: int | None = None, limit: int | None = None, seed: int = 0) -> Samples:
+    """The first `points` of each cloud, as float32, for a seeded sample of `limit` clouds."""
+    with open_h5(path) as file:
+        if missing := [key for key in ("data", "label") if key not in file]:
+            raise FocuskitError(f"{path} has no key {missing[0]!r}")
+        shape, labels = file["data"].shape, file["label"][:].astype(np.int64).ravel()
+        if len(shape) != 3 or shape[2] != 3 or shape[0] != len(labels) or 0 in shape:
+            raise FocuskitError(f"{path} has data of shape {shape} and {len(labels)} labels, expected (M, N, 3) and M")
+        rows = sample_indices(len(labels), limit, seed) if limit and limit < len(labels) else slice(None)
+        clouds = torch.from_numpy(file["data"][rows, :points]).float()
+        sizes = torch.from_numpy(file["size"][:][rows]) if "size" in file else None
+    if labels.min() < 0 or labels.max() >= classes:
+        raise FocuskitError(f"{path} has labels outside 0..{classes - 1}")
+    if not np.isfinite(clouds.numpy()).all():
+        raise FocuskitError(f"{path} holds NaN or infinite coordinates")
+    mask = None if sizes is None else torch.arange(clouds.shape[1]) < sizes[:, None]
+    return Samples(clouds, torch.from_numpy(labels[rows]), mask)
+
+
+def write_h5(path: Path, samples: Samples, **attributes: str) -> None:
+    """Store samples whose valid points come first."""
+    with atomic(path) as temporary, h5py.File(temporary, "w") as file:
+        file["data"], file["label"] = samples.elements.numpy(), samples.labels.numpy()[:, None]
+        if samples.mask is not None:
+            file["size"] = samples.mask.sum(dim=1).numpy()
+        file.attrs.update(attributes)

@@ -1,0 +1,54 @@
+"""`--data modelnetc`: the official files if they can be had, else the same recipe on ModelNet40."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+
+from focuskit.dataset import Dataset
+from focuskit.samples import Samples
+from focuskit.sources import Source, UnavailableError, cache_folder
+from focuskit_pointcloud.corruptions import MODELNET_C
+from focuskit_pointcloud.data import modelnet40
+from focuskit_pointcloud.data.h5 import read_h5
+from focuskit_pointcloud.data.suite import Suite, set_path, write_set
+
+_RECIPE_VERSION = 1  # raise it when a corruption changes, so that cached sets are built again
+
+SOURCE = Source(
+    "ModelNet-C",
+    folders=("modelnet_c", "modelnetc"),
+    verify=lambda folder: Suite(folder).verify(),
+    url="https://drive.usercontent.google.com/download?id=1KE6MmXMtfu_mgxg4qLPdEwVD5As8B0rm&confirm=t",
+)
+
+
+class Rebuilt(modelnet40.ModelNet40):
+    """ModelNet40's test split under the ModelNet-C recipe. Whole sets are cached as they are built."""
+
+    suite = MODELNET_C  # type: ignore[assignment]
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.title = "ModelNet-C recipe"
+
+    def corrupted(self, name: str, level: int, seed: int = 0, limit: int | None = None) -> Samples:
+        folder = cache_folder() / "modelnet_c_recipe" / f"v{_RECIPE_VERSION}-{self._fingerprint}-seed{seed}"
+        if not set_path(folder, name, level).is_file():
+            write_set(folder, super().corrupted(name, level, seed), name, level, self)
+        return read_h5(set_path(folder, name, level), len(self.classes), limit=limit, seed=seed)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        test = self.split("test")
+        return hashlib.sha256(test.elements.numpy().tobytes() + test.labels.numpy().tobytes()).hexdigest()[:12]
+
+
+def open_modelnetc() -> Dataset:
+    """The official suite, fetched if need be, or else the rebuilt one."""
+    try:
+        return Suite(SOURCE.locate())
+    except UnavailableError as official:
+        try:
+            return Rebuilt(modelnet40.SOURCE.locate())
+        except UnavailableError as base:
+            raise UnavailableError(f"{official}. It could be rebuilt from ModelNet40, but {base}") from None

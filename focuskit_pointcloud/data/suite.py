@@ -1,0 +1,70 @@
+"""Corrupted sets on disk in ModelNet-C's layout: `clean.h5`, and `<name>_<0..4>.h5`."""
+
+import json
+from pathlib import Path
+
+from focuskit.dataset import Dataset, Split
+from focuskit.errors import FocuskitError
+from focuskit.samples import Samples
+from focuskit_pointcloud.corruptions import CORRUPTIONS, MODELNET_C
+from focuskit_pointcloud.data import modelnet40
+from focuskit_pointcloud.data.base import PUBLISHED_DGCNN, CloudDataset
+from focuskit_pointcloud.data.h5 import open_h5, read_h5, write_h5
+
+_VERSION = 1
+_ORIGIN = "focuskit"  # the attribute that tells a rebuilt suite from the official one
+
+
+def set_path(folder: Path, corruption: str | None, level: int) -> Path:
+    """The file of one set."""
+    return folder / (f"{corruption}_{level - 1}.h5" if corruption else "clean.h5")
+
+
+def write_set(folder: Path, samples: Samples, corruption: str | None, level: int, data: Dataset) -> Path:
+    """Store one set, marked with what it was made from."""
+    of_modelnet = tuple(data.classes) == modelnet40.CLASSES
+    title = "ModelNet-C recipe" if of_modelnet else f"{data.title}, corrupted"
+    origin = json.dumps({"version": _VERSION, "title": title, "classes": list(data.classes)})
+    write_h5(path := set_path(folder, corruption, level), samples, **{_ORIGIN: origin})
+    return path
+
+
+class Suite(CloudDataset):
+    """The official ModelNet-C files, or what `focuskit corrupt` wrote."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with open_h5(set_path(folder, None, 0)) as file:
+            origin = json.loads(file.attrs.get(_ORIGIN, "{}"))
+        self.title, self.classes = origin.get("title", "ModelNet-C"), tuple(origin.get("classes", modelnet40.CLASSES))
+        self.baseline = PUBLISHED_DGCNN if set(self.classes) <= set(modelnet40.CLASSES) else None
+        self.suite = tuple(name for name in CORRUPTIONS if any(folder.glob(f"{name}_?.h5"))) if origin else MODELNET_C
+        paths = (set_path(folder, name, level) for name in self.suite for level in self.levels)
+        if missing := [path.name for path in paths if not path.is_file()]:
+            raise FocuskitError(f"{folder} lacks {len(missing)} of its files, such as {missing[0]}")
+
+    @staticmethod
+    def holds(path: Path) -> bool:
+        """Whether the path is a folder in this layout."""
+        return set_path(path, None, 0).is_file()
+
+    def read(self, name: Split) -> Samples:
+        if name == "test":
+            return read_h5(set_path(self.folder, None, 0), len(self.classes))
+        if self.classes != modelnet40.CLASSES:
+            raise FocuskitError(f"{self.folder} has no training split; calibrate on the data it was made from")
+        return modelnet40.ModelNet40(modelnet40.SOURCE.locate()).read("train")
+
+    def corrupted(self, name: str, level: int, seed: int = 0, limit: int | None = None) -> Samples:
+        if name not in self.suite:
+            return super().corrupted(name, level, seed, limit)
+        samples = read_h5(path := set_path(self.folder, name, level), len(self.classes), limit=limit, seed=seed)
+        if not samples.labels.equal(self.split("test").sample(limit, seed).labels):
+            raise FocuskitError(f"{path} does not hold the shapes of clean.h5 in their order")
+        return samples
+
+    def verify(self) -> None:
+        """Read every file."""
+        for name in self.suite:
+            for level in self.levels:
+                self.corrupted(name, level)

@@ -1,0 +1,34 @@
+"""Point clouds as a focuskit modality."""
+
+from pathlib import Path
+from typing import Any
+
+from focuskit.dataset import Dataset
+from focuskit.modality import Modality
+from focuskit.samples import Samples
+from focuskit_pointcloud.augment import STEPS
+from focuskit_pointcloud.data import SOURCES, open_clouds, suite
+from focuskit_pointcloud.models import ARCHITECTURES
+from focuskit_pointcloud.recipes import RECIPES
+
+_SHIPPED = {path.stem: path for path in (Path(__file__).parent / "weights").glob("*.safetensors")}
+
+
+class PointClouds(Modality):
+    """An element is a point `(x, y, z)`."""
+
+    name = "pointcloud"
+    architectures = ARCHITECTURES
+    shipped = _SHIPPED
+    recipes = RECIPES
+    steps = STEPS
+    sources = SOURCES
+
+    def open_data(self, name: str) -> Dataset | None:
+        return open_clouds(name)
+
+    def convention(self, samples: Samples) -> dict[str, Any]:
+        return {"points": samples.elements.shape[1], "up": "y", "normalisation": "unit-ball"}
+
+    def write_set(self, folder: Path, samples: Samples, corruption: str | None, level: int, data: Dataset) -> Path:
+        return suite.write_set(folder, samples, corruption, level, data)
