@@ -1,0 +1,3 @@
+from focuskit.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""`focuskit refocus-train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from focuskit.cli import options
+
+if TYPE_CHECKING:
+    from focuskit.training.loop import Epoch
+
+
+def command(
+    *,
+    arch: Annotated[str, Option(metavar="A", help="The architecture, such as compact or dgcnn.")] = "compact",
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="FILE", help="The checkpoint to write.")],
+    epochs: Annotated[int | None, Option(min=1, metavar="N", help="Instead of the recipe's.")] = None,
+    limit: options.Limit = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
+    plain: Annotated[bool, Option("--plain", help="Train without refocusing.")] = False,
+    recipe: Annotated[str, Option(metavar="NAME", help="The training recipe.")] = "default",
+    step: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Instead of the recipe's steps on each batch; may be repeated.")
+    ] = None,
+    batch_size: Annotated[int | None, Option(min=1, metavar="N", help="Instead of the recipe's.")] = None,
+    learning_rate: Annotated[float | None, Option(metavar="RATE", help="Instead of the recipe's.")] = None,
+    influence: options.Influence = None,
+    policy: options.Policy = None,
+    json: options.Json = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Train a model and store it with its focus profile."""
+    from focuskit.training.job import refocus_train
+
+    training = refocus_train(
+        arch,
+        data,
+        out,
+        recipe=recipe,
+        plain=plain,
+        limit=limit,
+        resume=resume,
+        device=device,
+        on_epoch=_print_epoch,
+        epochs=epochs,
+        steps=step,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        influence=influence,
+        policy=policy,
+        seed=seed,
+    )
+    options.write_json(json, training)
+    print(f"Wrote {out} with the weights of epoch {training.best.number}.")
+
+
+def _print_epoch(epoch: "Epoch") -> None:
+    print(
+        f"epoch {epoch.number}: loss {epoch.loss:.4f}, validation loss {epoch.validation_loss:.4f}, "
+        f"accuracy {epoch.validation_accuracy:.1%}",
+        flush=True,
+    )
