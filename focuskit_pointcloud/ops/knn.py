@@ -39,7 +39,7 @@ def knn(x: Tensor, packing: Packing, k: int) -> Tensor:
 def _knn_plain(x: Tensor, packing: Packing, k: int) -> Tensor:
     index = torch.arange(len(x), dtype=torch.int32, device=x.device)[:, None].repeat(1, k)
     for start, stop in pairwise(packing.bounds):
-        size = stop - start
+        size = int(stop - start)
         tiles = x[start:stop].split(max(1, 16 * _TILE_SCORES // size))
         nearest = [torch.cdist(tile, x[start:stop]).topk(min(k, size), largest=False).indices for tile in tiles]
         index[start:stop, : min(k, size)] = torch.cat(nearest) + start
