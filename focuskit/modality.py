@@ -1,11 +1,12 @@
 """What a modality supplies to the core. It is found in the entry-point group `focuskit.modalities`."""
 
+import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from torch import nn
 
@@ -18,6 +19,7 @@ from focuskit.training.recipe import Recipe
 from focuskit.training.steps import Step
 
 if TYPE_CHECKING:
+    from focuskit.checkpoint import ModelCard
     from focuskit.model import Model
 
 
@@ -32,6 +34,7 @@ class Modality(ABC):
         policies: refocusing policies beyond the core's.
         sources: data sets that can be listed, fetched and verified.
         calibration_shares: see `Refocuser.calibrate`.
+        card: of the model that this instance serves, if any; see `for_model`.
     """
 
     name: str
@@ -42,6 +45,13 @@ class Modality(ABC):
     policies: Mapping[str, Callable[..., Policy]] = {}
     sources: Mapping[str, Source] = {}
     calibration_shares: Sequence[float] = THINNED
+    card: "ModelCard | None" = None
+
+    def for_model(self, card: "ModelCard") -> Self:
+        """A copy that knows the model, so that it opens data with that model's tokenizer, size or classes."""
+        bound = copy.copy(self)
+        bound.card = card
+        return bound
 
     @abstractmethod
     def open_data(self, name: str) -> Dataset | None:

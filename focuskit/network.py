@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from focuskit.batch import compact
 from focuskit.errors import FocuskitError
-from focuskit.probe import find_layer, first_tensor, probe
+from focuskit.probe import find_layer, first_tensor, probe, rewriting
 
 Channels = Literal["first", "last"]
 
@@ -27,6 +27,8 @@ class Network:
         input_channels: "first" if the module takes `(B, C, N)`.
         feature_channels: the same for the layer's output; found out if left open.
         min_elements: the fewest elements the module can run on. Refocusing keeps at least these.
+        embedding: the submodule that turns integer elements, such as token ids, into vectors.
+            Gradients are taken at its output. A module may name it in `embedding_layer`.
     """
 
     def __init__(
@@ -37,12 +39,15 @@ class Network:
         input_channels: Channels = "last",
         feature_channels: Channels | None = None,
         min_elements: int | None = None,
+        embedding: str | None = None,
     ) -> None:
         self.module = module
         self.layer = None if layer is None else find_layer(module, layer)
         self.input_channels = input_channels
         self.feature_channels = feature_channels
         self.min_elements: int = min_elements or getattr(module, "min_elements", 1)
+        embedding = embedding or getattr(module, "embedding_layer", None)
+        self.embedding = None if embedding is None else find_layer(module, embedding)
         self._takes_mask = "mask" in inspect.signature(module.forward).parameters
 
     @property
@@ -63,6 +68,25 @@ class Network:
             call = self.module.logits_and_features  # type: ignore[assignment]
         logits, features = self._run(call, elements, mask)
         return logits, features
+
+    def embed(self, elements: Tensor) -> Tensor:
+        """What gradients are taken at, `(B, N, ...)`: the embedding layer's output, or else the elements."""
+        if self.embedding is not None:
+            return self.embedding(elements)
+        if not elements.is_floating_point():
+            raise FocuskitError("integer elements have no gradient; name the layer that embeds them with embedding=")
+        return elements
+
+    def logits_from(self, embedded: Tensor, elements: Tensor, mask: Tensor) -> Tensor:
+        """The logits with `embedded` in place of `embed(elements)`."""
+        if (layer := self.embedding) is None:
+            return self.logits(embedded, mask)
+
+        def call(rows: Tensor, **given: Tensor) -> tuple[Tensor]:
+            with rewriting(layer, lambda _output: embedded.flatten(0, 1)[rows]):
+                return (self._logits(elements.flatten(0, 1)[rows], **given),)
+
+        return self._run(call, torch.arange(mask.numel(), device=mask.device).view_as(mask), mask)[0]
 
     def _run(self, call: Callable[..., tuple[Tensor, ...]], elements: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
         """`call` gives logits, then any tensors with a row per element."""

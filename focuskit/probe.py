@@ -1,7 +1,7 @@
 """Reading a layer of an unmodified module."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from torch import Tensor, nn
@@ -40,6 +40,13 @@ def probe(layer: nn.Module) -> Iterator[list[Tensor]]:
         yield seen
     finally:
         handle.remove()
+
+
+@contextmanager
+def rewriting(layer: nn.Module, change: Callable[[Tensor], Tensor]) -> Iterator[None]:
+    """For the block, the layer gives `change(output)` in place of its output."""
+    with layer.register_forward_hook(lambda _layer, _inputs, output: change(output)):
+        yield
 
 
 @contextmanager

@@ -13,6 +13,8 @@ from focuskit.network import Network
 class Captum(InfluenceProvider):
     """`I_j = sum of |attribution|` over element j's values, for the predicted class.
 
+    If the network has an embedding layer, the values are that layer's output.
+
     Args:
         method: a Captum attribution class, or anything that makes one from a module.
         options: passed to its `attribute`.
@@ -22,17 +24,17 @@ class Captum(InfluenceProvider):
         self.method, self.options = method, options
 
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
-        logits = network.logits(elements, mask)
+        logits, embedded = network.logits(elements, mask), network.embed(elements)
         with torch.enable_grad():
             attribution = self.method(_Logits(network)).attribute(
-                elements.clone().requires_grad_(),
+                embedded.clone().requires_grad_(),
                 target=logits.argmax(dim=1),
-                additional_forward_args=(mask,),
+                additional_forward_args=(elements, mask),
                 **self.options,
             )
         scores = attribution.detach().abs().reshape(*mask.shape, -1).sum(dim=2).float()
         # Behind max pooling many gradients are exactly zero, so ties fall back on the elements.
-        return Influence(scores, elements.reshape(*mask.shape, -1).norm(dim=2), logits)
+        return Influence(scores, embedded.reshape(*mask.shape, -1).norm(dim=2), logits)
 
 
 class _Logits(torch.nn.Module):
@@ -42,8 +44,8 @@ class _Logits(torch.nn.Module):
         super().__init__()
         self.network, self.inner = network, network.module
 
-    def forward(self, elements: Tensor, mask: Tensor) -> Tensor:
-        return self.network.logits(elements, mask)
+    def forward(self, embedded: Tensor, elements: Tensor, mask: Tensor) -> Tensor:
+        return self.network.logits_from(embedded, elements, mask)
 
 
 def saliency() -> Captum:
