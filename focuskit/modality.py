@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from torch import nn
+from torch import Tensor, nn
 
 from focuskit.dataset import Dataset
 from focuskit.refocus.policies import Policy
@@ -17,6 +17,7 @@ from focuskit.samples import Samples
 from focuskit.sources import Source
 from focuskit.training.recipe import Recipe
 from focuskit.training.steps import Step
+from focuskit.view import Scene, Spectrogram
 
 if TYPE_CHECKING:
     from focuskit.checkpoint import ModelCard
@@ -33,6 +34,7 @@ class Modality(ABC):
         steps: training steps beyond the core's, such as augmentations.
         policies: refocusing policies beyond the core's.
         sources: data sets that can be listed, fetched and verified.
+        published: others' corruption errors for reports, by baseline name, method and corruption.
         calibration_shares: see `Refocuser.calibrate`.
         card: of the model that this instance serves, if any; see `for_model`.
     """
@@ -44,6 +46,7 @@ class Modality(ABC):
     steps: Mapping[str, Callable[..., Step]] = {}
     policies: Mapping[str, Callable[..., Policy]] = {}
     sources: Mapping[str, Source] = {}
+    published: Mapping[str, Mapping[str, Mapping[str, float]]] = {}
     calibration_shares: Sequence[float] = THINNED
     card: "ModelCard | None" = None
 
@@ -64,6 +67,10 @@ class Modality(ABC):
     def convention(self, samples: Samples) -> dict[str, Any]:
         """What a model trained on these samples expects of its input."""
         return {}
+
+    def view(self, elements: Tensor, mask: Tensor, model: "Model") -> Scene:
+        """How a report draws the valid elements of one sample `(N, ...)`; by default, as a column each."""
+        return Spectrogram.of(elements[mask].reshape(int(mask.sum()), -1).numpy())
 
     def write_set(self, folder: Path, samples: Samples, corruption: str | None, level: int, data: Dataset) -> Path:
         """Store one set for `focuskit corrupt`; the clean one has no corruption."""

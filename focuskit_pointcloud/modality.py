@@ -3,12 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from focuskit.dataset import Dataset
 from focuskit.modality import Modality
+from focuskit.model import Model
 from focuskit.samples import Samples
+from focuskit.view import Cloud
 from focuskit_pointcloud.augment import STEPS
 from focuskit_pointcloud.data import SOURCES, open_clouds, suite
 from focuskit_pointcloud.models import ARCHITECTURES
+from focuskit_pointcloud.published import PUBLISHED
 from focuskit_pointcloud.recipes import RECIPES
 
 _SHIPPED = {path.stem: path for path in (Path(__file__).parent / "weights").glob("*.safetensors")}
@@ -23,12 +28,16 @@ class PointClouds(Modality):
     recipes = RECIPES
     steps = STEPS
     sources = SOURCES
+    published = PUBLISHED
 
     def open_data(self, name: str) -> Dataset | None:
         return open_clouds(name)
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         return {"points": samples.elements.shape[1], "up": "y", "normalisation": "unit-ball"}
+
+    def view(self, elements: Tensor, mask: Tensor, model: Model) -> Cloud:
+        return Cloud.of(elements[mask].numpy(), model.card.convention.get("up", "y"))
 
     def write_set(self, folder: Path, samples: Samples, corruption: str | None, level: int, data: Dataset) -> Path:
         return suite.write_set(folder, samples, corruption, level, data)

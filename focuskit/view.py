@@ -1,0 +1,110 @@
+"""Samples as plain data that a report draws.
+
+A modality describes a sample as a `Scene`; `View.of` adds what happened to each element. Arrays are
+stored little-endian, in base64.
+"""
+
+import base64
+import io
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, Field
+
+Packed = Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]*={0,2}$")]
+
+_MOST_PIXELS = 384  # along a side
+_HALF_MAX = float(np.finfo(np.float16).max)
+
+
+class Cloud(BaseModel):
+    """Points to rotate: float16 `(N, 3)` with y up, most of them within the unit ball."""
+
+    kind: Literal["cloud"] = "cloud"
+    points: Packed
+
+    @classmethod
+    def of(cls, points: ArrayLike, up: Literal["x", "y", "z"] = "y") -> Self:
+        """From finite coordinates `(N, 3)` in any unit and at any offset."""
+        xyz = np.roll(np.asarray(points, float), 1 - "xyz".index(up), axis=1)
+        xyz = xyz - np.quantile(xyz, [0.02, 0.98], axis=0).mean(axis=0)
+        radii = np.linalg.norm(xyz, axis=1)
+        radius = min(radii.max(), 2 * np.quantile(radii, 0.9)) or 1  # a far outlier must not shrink the shape
+        return cls(points=_pack((xyz / radius).clip(-_HALF_MAX, _HALF_MAX), "<f2"))
+
+
+class Picture(BaseModel):
+    """A JPEG under a heat map. `cells` is the row-major place of each element in the grid, as uint32."""
+
+    kind: Literal["picture"] = "picture"
+    jpeg: Packed
+    grid: tuple[int, int]
+    cells: Packed
+
+    @classmethod
+    def of(cls, pixels: ArrayLike, grid: tuple[int, int], mask: ArrayLike | None = None) -> Self:
+        """From pixels `(H, W, 3)` or `(H, W)` in [0, 1], cut into `(rows, columns)`, of which `mask` are valid."""
+        cells = np.arange(grid[0] * grid[1]) if mask is None else np.flatnonzero(np.asarray(mask))
+        return cls(jpeg=_jpeg(np.asarray(pixels, float)), grid=grid, cells=_pack(cells, "<u4"))
+
+
+class Tokens(BaseModel):
+    """Text, with a string per element. The strings are shown as they are, so they bring their own spaces."""
+
+    kind: Literal["tokens"] = "tokens"
+    tokens: list[str]
+
+
+class Spectrogram(BaseModel):
+    """A JPEG with the elements from left to right and their channels from the bottom up."""
+
+    kind: Literal["spectrogram"] = "spectrogram"
+    jpeg: Packed
+
+    @classmethod
+    def of(cls, frames: ArrayLike) -> Self:
+        """From `(N, channels)` on any scale, such as log-mel energies. Higher is darker."""
+        values = np.asarray(frames, float).T[::-1]
+        return cls(jpeg=_jpeg(1 - (values - values.min()) / (np.ptp(values) or 1)))
+
+
+Scene = Cloud | Picture | Tokens | Spectrogram
+
+
+class View(BaseModel):
+    """A scene with a byte for each of its elements.
+
+    Attributes:
+        influence: the square root of its share of the sample's greatest influence, from 0 to 255.
+        kept: 1 or 0, as is `damaged` where a corruption's own elements are known.
+    """
+
+    scene: Scene = Field(discriminator="kind")
+    influence: Packed
+    kept: Packed
+    damaged: Packed | None = None
+
+    @classmethod
+    def of(cls, scene: Scene, influence: ArrayLike, kept: ArrayLike, damaged: ArrayLike | None = None) -> Self:
+        """From arrays `(N,)` over the scene's elements."""
+        scores = np.asarray(influence, float).clip(min=0)
+        return cls(
+            scene=scene,
+            influence=_pack((255 * np.sqrt(scores / (scores.max() or 1))).round(), "u1"),
+            kept=_pack(kept, "u1"),
+            damaged=None if damaged is None else _pack(damaged, "u1"),
+        )
+
+
+def _pack(values: ArrayLike, dtype: str) -> str:
+    return base64.b64encode(np.asarray(values).astype(dtype).tobytes()).decode()
+
+
+def _jpeg(pixels: np.ndarray) -> str:
+    from PIL import Image
+
+    image = Image.fromarray((255 * pixels.clip(0, 1)).round().astype(np.uint8))
+    image.thumbnail((_MOST_PIXELS, _MOST_PIXELS))
+    image.save(buffer := io.BytesIO(), "JPEG", quality=85)
+    return base64.b64encode(buffer.getvalue()).decode()
