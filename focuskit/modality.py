@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from torch import Tensor, nn
 
+from focuskit.checkpoint import ModelCard
 from focuskit.dataset import Dataset
+from focuskit.inputs import Input
 from focuskit.refocus.policies import Policy
 from focuskit.refocus.refocuser import THINNED
 from focuskit.samples import Samples
@@ -63,6 +65,10 @@ class Modality(ABC):
     def open_foreign(self, name: str, layer: str | None) -> "Model | None":
         """A model that is not a focuskit checkpoint, or None if it is not of this modality."""
         return None
+
+    def read_input(self, path: Path, card: ModelCard, seed: int = 0) -> Input:
+        """A user's file in the card's convention, for `focuskit predict`. A bad file raises `FocuskitError`."""
+        raise NotImplementedError(f"{self.name} files cannot be read")
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         """What a model trained on these samples expects of its input."""

@@ -5,12 +5,16 @@ from typing import Any
 
 from torch import Tensor
 
+from focuskit.checkpoint import ModelCard
 from focuskit.dataset import Dataset
+from focuskit.inputs import Input
 from focuskit.modality import Modality
 from focuskit.model import Model
 from focuskit.samples import Samples
 from focuskit.view import Cloud
+from focuskit_pointcloud import io
 from focuskit_pointcloud.augment import STEPS
+from focuskit_pointcloud.convention import to_input
 from focuskit_pointcloud.data import SOURCES, open_clouds, suite
 from focuskit_pointcloud.models import ARCHITECTURES
 from focuskit_pointcloud.published import PUBLISHED
@@ -32,6 +36,9 @@ class PointClouds(Modality):
 
     def open_data(self, name: str) -> Dataset | None:
         return open_clouds(name)
+
+    def read_input(self, path: Path, card: ModelCard, seed: int = 0, up: str | None = None) -> Input:
+        return to_input(io.read(path), card.convention, seed, up)
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         return {"points": samples.elements.shape[1], "up": "y", "normalisation": "unit-ball"}

@@ -7,6 +7,7 @@ from focuskit.dataset import Dataset
 from focuskit.sources import Source
 from focuskit_pointcloud.data import modelnet40, modelnetc
 from focuskit_pointcloud.data.demo import Demo
+from focuskit_pointcloud.data.folder import ClassFolders
 from focuskit_pointcloud.data.modelnet40 import ModelNet40
 from focuskit_pointcloud.data.suite import Suite
 
@@ -15,7 +16,7 @@ _NAMED: dict[str, tuple[Source, Callable[[], Dataset]]] = {
     "modelnet40": (modelnet40.SOURCE, lambda: ModelNet40(modelnet40.SOURCE.locate())),
     "modelnetc": (modelnetc.SOURCE, modelnetc.open_modelnetc),
 }
-_LAYOUTS = (Suite, ModelNet40)
+_LAYOUTS = (Suite, ModelNet40, ClassFolders)
 
 SOURCES = {name: source for name, (source, _) in _NAMED.items()}
 

@@ -21,8 +21,11 @@ class Mesh(Scan):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         vertices, faces = _read_off(path) if self.suffix == ".off" else _read_with_trimesh(path)
-        self.has_faces = bool(len(faces))
+        self.has_faces, self.up = bool(len(faces)), None if self.suffix == ".obj" else "z"
         self.points = surface_samples(vertices, faces, SAMPLES, np.random.default_rng(0))[0] if len(faces) else vertices
+
+    def notes(self, count: int) -> list[str]:
+        return ["the elements are samples of the mesh's surface"] * self.has_faces
 
     def extras(self) -> list[str]:
         return ["the mesh itself"] * self.has_faces

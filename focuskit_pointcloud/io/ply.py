@@ -106,13 +106,19 @@ class Ply(Scan):
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A mesh with too few vertices gives surface samples, each standing for its nearest vertex."""
-        polygons = self.elements["face"].runs if "face" in self.elements else []
-        if len(self.points) >= count or not self.valid.all() or not any(map(_corner_fields, polygons)):
+        if not (polygons := self._coarse_faces(count)):
             return super().sample(count, rng)
         from focuskit_pointcloud.io.mesh import fan, surface_samples
 
         faces = np.concatenate([fan(np.stack([run[name] for name in _corner_fields(run)], 1)) for run in polygons])
         return surface_samples(self.points, faces, count, rng)
+
+    def notes(self, count: int) -> list[str]:
+        return ["faces were sampled, each sample under its nearest vertex's number"] * bool(self._coarse_faces(count))
+
+    def _coarse_faces(self, count: int) -> list[np.ndarray]:
+        runs = self.elements["face"].runs if "face" in self.elements else []
+        return [run for run in runs if len(_corner_fields(run)) > 2 and len(self.points) < count and self.valid.all()]
 
     def rewrite(self, path: Path, keep: np.ndarray, marks: np.ndarray | None) -> None:
         elements = []

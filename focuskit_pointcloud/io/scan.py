@@ -53,6 +53,10 @@ class Scan:
             rows = np.sort(rows[order[rng.choice(len(rows), count, replace=False)]])
         return self.points[rows], rows
 
+    def notes(self, count: int) -> list[str]:
+        """What to know about a `sample` of this size."""
+        return []
+
     def rewrites(self, suffix: str) -> bool:
         """Whether `rewrite` serves a file with this suffix."""
         return suffix == self.suffix

@@ -1,0 +1,88 @@
+"""`focuskit predict`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from focuskit.cli import options
+from focuskit.errors import FocuskitError
+
+if TYPE_CHECKING:
+    from focuskit.predict import Prediction
+
+Up = Annotated[
+    Literal["x", "y", "z", "-x", "-y", "-z"] | None,
+    Option(help="The axis that points up in a point cloud. [default: z for LAS, LAZ, KITTI, OFF and STL, else y]"),
+]
+
+
+class Finding(StrEnum):
+    """What `--fail-on` can watch for."""
+
+    over = "over"
+    under = "under"
+    changed = "changed"
+
+
+def command(
+    files: Annotated[list[Path], Argument(metavar="FILE...", readable=False, help="Files of the model's modality.")],
+    *,
+    model: options.Model = "default",
+    up: Up = None,
+    influence: options.Influence = None,
+    policy: options.Policy = None,
+    layer: options.Layer = None,
+    false_alarm: options.FalseAlarm = None,
+    alpha: options.Alpha = None,
+    beta: options.Beta = None,
+    fail_on: Annotated[
+        list[Finding] | None, Option(help="Exit with status 3 on this verdict or a changed class; may be repeated.")
+    ] = None,
+    json: options.Json = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Class, focus verdict and what refocusing changes, for each file."""
+    from focuskit.loading import open_model
+    from focuskit.predict import predict
+
+    if json is not None and json.exists() and any(file.exists() and file.samefile(json) for file in files):
+        raise FocuskitError(f"--json would overwrite the input {json}")
+    rule, watched = options.rule(false_alarm, alpha, beta), set(fail_on or ())
+    opened = open_model(model, device, layer)
+    if watched - {Finding.changed} and opened.refocuser(influence).profile is None:
+        raise FocuskitError("--fail-on needs a focus profile for this influence; run `focuskit calibrate`")
+    if up and opened.modality.name != "pointcloud":
+        raise FocuskitError(f"--up is for point clouds, and {opened.name} takes {opened.modality.name} input")
+    reading: dict = {"up": up} if up else {}
+    result = predict(files, opened, influence=influence, policy=policy, rule=rule, seed=seed, **reading)
+    options.write_json(json, result)
+    for prediction in result.predictions:
+        print(*_lines(prediction), sep="\n  ")
+    for failure in result.failures:
+        print(f"error: {failure.error}", file=sys.stderr)
+    if result.failures:
+        raise Exit(1)
+    if any(watched & {each.verdict, "changed" if each.changed else None} for each in result.predictions):
+        raise Exit(3)
+
+
+def _lines(prediction: "Prediction") -> list[str]:
+    before, after = (
+        f"{answer.label} ({answer.probability:.0%})" for answer in (prediction.plain, prediction.refocused)
+    )
+    judged = "no verdict without a profile; run `focuskit calibrate`"
+    if prediction.verdict is not None:
+        state = {"under": "under-focused", "in": "in focus", "over": "over-focused"}[prediction.verdict]
+        judged = f"{state} (p = {prediction.p_value:.2g}; clean inputs have {prediction.expected_focus:.3f})"
+    seen, effect = len(prediction.indices), "nothing dropped"
+    if prediction.dropped or before != after:
+        outcome = "changed the class from" if prediction.changed else "kept the class, before"
+        effect = f"dropped {len(prediction.dropped):,} of {seen:,} elements and {outcome} {before}"
+    facts = [f"{seen:,} of {prediction.total:,} elements sampled"] * (seen < prediction.total - prediction.invalid)
+    facts += [f"{prediction.invalid:,} NaN or infinite left out"] * bool(prediction.invalid) + prediction.notes
+    lines = [f"{prediction.file}: {after}", f"focus {prediction.focus:.3f}: {judged}", f"refocusing: {effect}"]
+    return lines + [f"input: {'; '.join(facts)}"] * bool(facts)

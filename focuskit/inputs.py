@@ -1,0 +1,24 @@
+"""A user's file as one sample for a model."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Input:
+    """What `Modality.read_input` gives.
+
+    Attributes:
+        elements: `(N, ...)`, in the model's convention.
+        source: `(N,)`, each element's place in the file, if that is not simply 0 to N - 1.
+        total: the elements in the file, if the model sees only some of them.
+        invalid: those of them left out as NaN or infinite.
+        notes: what else was done to the file that its user should know.
+    """
+
+    elements: Tensor
+    source: Tensor | None = None
+    total: int | None = None
+    invalid: int = 0
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,149 @@
+"""The class and the focus verdict of users' own files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from torch import Tensor
+
+from focuskit.errors import FocuskitError
+from focuskit.inputs import Input
+from focuskit.loading import open_model
+from focuskit.model import Model
+from focuskit.profile import Rule, Verdict
+from focuskit.progress import track
+from focuskit.refocus.refocuser import Refocuser
+
+_RANKED = 5
+
+
+class Answer(BaseModel):
+    """The most probable class, and in `top` the probabilities of the first few."""
+
+    label: str
+    probability: float
+    top: dict[str, float]
+
+
+class Prediction(BaseModel):
+    """One file. Element numbers count from 0 in the file's own order, invalid elements included.
+
+    Attributes:
+        verdict: None if the model has no focus profile, as are `p_value` and `expected_focus`.
+        changed: whether refocusing changed the class.
+        total: the elements in the file, of which `invalid` are NaN or infinite.
+        indices: the elements that the model saw; `influence` has a value for each.
+        kept: those of them behind the refocused answer; `dropped` are the others.
+        input: the `Input` that the model saw, for views. It is not stored.
+    """
+
+    file: str
+    plain: Answer
+    refocused: Answer
+    changed: bool
+    focus: float
+    expected_focus: float | None
+    verdict: Literal["under", "in", "over"] | None
+    p_value: float | None
+    total: int
+    invalid: int
+    notes: list[str]
+    indices: list[int]
+    influence: list[float]
+    kept: list[int]
+    dropped: list[int]
+    input: Any = Field(default=None, exclude=True, repr=False)
+
+
+class Failure(BaseModel):
+    """A file that gave no prediction, and the one line that says why."""
+
+    file: str
+    error: str
+
+
+class Predictions(BaseModel):
+    """The result of `predict`."""
+
+    format: Literal["focuskit-predictions"] = "focuskit-predictions"
+    version: Literal[1] = 1
+    model: str
+    modality: str
+    influence: str
+    policy: str
+    rule: Rule
+    seed: int
+    predictions: list[Prediction]
+    failures: list[Failure]
+
+
+def predict(
+    files: str | Path | Iterable[str | Path],
+    model: str | Path | Model = "default",
+    *,
+    influence: str | None = None,
+    policy: str | None = None,
+    rule: Rule | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    **options: Any,
+) -> Predictions:
+    """Classify, judge and refocus each file. A bad file becomes a failure, and the others go on.
+
+    `options` go to the modality's reader, such as `up="z"` for point clouds.
+    """
+    model = open_model(model, device)
+    refocuser = model.refocuser(influence, policy, rule)
+    predictions, failures = [], []
+    for file in track([files] if isinstance(files, str | Path) else list(files), "predicting"):
+        try:
+            sample = model.modality.read_input(Path(file), model.card, seed, **options)
+            predictions.append(_predict(str(file), sample, refocuser, model.card.classes))
+        except (FocuskitError, OSError) as error:
+            cause = " ".join(str(error).split())
+            failures.append(Failure(file=str(file), error=cause if Path(file).name in cause else f"{file}: {cause}"))
+    return Predictions(
+        model=model.name,
+        modality=model.modality.name,
+        influence=refocuser.influence,
+        policy=policy or model.card.policy,
+        rule=refocuser.rule,
+        seed=seed,
+        predictions=predictions,
+        failures=failures,
+    )
+
+
+def _predict(file: str, sample: Input, refocuser: Refocuser, classes: list[str]) -> Prediction:
+    size, least = len(sample.elements), refocuser.network.min_elements
+    if size < least:
+        raise FocuskitError(f"has {size} elements, and the model needs at least {least}")
+    result = refocuser(sample.elements[None])
+    plain, refocused = _answer(result.plain_logits[0], classes), _answer(result.logits[0], classes)
+    indices, kept = list(range(size)) if sample.source is None else sample.source.tolist(), result.kept[0].tolist()
+    verdict: Any = None if result.verdict is None else Verdict(int(result.verdict)).name.lower()
+    return Prediction(
+        file=file,
+        plain=plain,
+        refocused=refocused,
+        changed=plain.label != refocused.label,
+        focus=float(result.focus),
+        expected_focus=None if refocuser.profile is None else float(refocuser.profile.moments([size])[0][0]),
+        verdict=verdict,
+        p_value=None if result.p_value is None else float(result.p_value),
+        total=sample.total or size,
+        invalid=sample.invalid,
+        notes=list(sample.notes),
+        indices=indices,
+        influence=result.influence[0].tolist(),
+        kept=[index for index, stays in zip(indices, kept, strict=True) if stays],
+        dropped=[index for index, stays in zip(indices, kept, strict=True) if not stays],
+        input=sample,
+    )
+
+
+def _answer(logits: Tensor, classes: list[str]) -> Answer:
+    probabilities, labels = (part.tolist() for part in logits.float().softmax(0).topk(min(_RANKED, len(logits))))
+    top = {classes[label]: probability for label, probability in zip(labels, probabilities, strict=True)}
+    return Answer(label=classes[labels[0]], probability=probabilities[0], top=top)
