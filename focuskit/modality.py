@@ -15,6 +15,7 @@ from focuskit.dataset import Dataset
 from focuskit.inputs import Input
 from focuskit.refocus.policies import Policy
 from focuskit.refocus.refocuser import THINNED
+from focuskit.registry import choose
 from focuskit.samples import Samples
 from focuskit.sources import Source
 from focuskit.training.recipe import Recipe
@@ -61,6 +62,14 @@ class Modality(ABC):
     @abstractmethod
     def open_data(self, name: str) -> Dataset | None:
         """The data set with this name or path, or None if it is not of this modality."""
+
+    def recipe(self, name: str) -> Recipe:
+        """The recipe that `--recipe` names."""
+        return choose("recipe", name, self.recipes)
+
+    def build(self, architecture: str, classes: int, recipe: Recipe | None = None, **arguments: Any) -> nn.Module:
+        """A new module. A recipe may need more than the bare architecture, such as several copies of it."""
+        return choose("architecture", architecture, self.architectures)(classes, **arguments)
 
     def open_foreign(self, name: str, layer: str | None) -> "Model | None":
         """A model that is not a focuskit checkpoint, or None if it is not of this modality."""
