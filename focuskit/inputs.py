@@ -15,6 +15,7 @@ class Input:
         total: the elements in the file, if the model sees only some of them.
         invalid: those of them left out as NaN or infinite.
         notes: what else was done to the file that its user should know.
+        name: of this sample within a file that holds several, such as its line number.
     """
 
     elements: Tensor
@@ -22,3 +23,4 @@ class Input:
     total: int | None = None
     invalid: int = 0
     notes: tuple[str, ...] = ()
+    name: str | None = None

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from torch import Tensor, nn
 
 from focuskit.checkpoint import ModelCard
+from focuskit.cleaning import Cleaning
 from focuskit.dataset import Dataset
 from focuskit.inputs import Input
 from focuskit.refocus.policies import Policy
@@ -23,7 +24,6 @@ from focuskit.training.steps import Step
 from focuskit.view import Scene, Spectrogram
 
 if TYPE_CHECKING:
-    from focuskit.checkpoint import ModelCard
     from focuskit.model import Model
 
 
@@ -75,9 +75,13 @@ class Modality(ABC):
         """A model that is not a focuskit checkpoint, or None if it is not of this modality."""
         return None
 
-    def read_input(self, path: Path, card: ModelCard, seed: int = 0) -> Input:
+    def read_input(self, path: Path, card: ModelCard, seed: int = 0) -> Input | Sequence[Input]:
         """A user's file in the card's convention, for `focuskit predict`. A bad file raises `FocuskitError`."""
         raise NotImplementedError(f"{self.name} files cannot be read")
+
+    def clean(self, file: Path, out: Path, **options: Any) -> Cleaning:
+        """Write a file again without its outliers, for `focuskit clean`."""
+        raise NotImplementedError(f"{self.name} files cannot be cleaned")
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         """What a model trained on these samples expects of its input."""

@@ -4,16 +4,19 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 from torch import Tensor
 
 from focuskit.errors import FocuskitError
+from focuskit.evaluation.examples import view_of
 from focuskit.inputs import Input
 from focuskit.loading import open_model
 from focuskit.model import Model
+from focuskit.plugins import install_hint
 from focuskit.profile import Rule, Verdict
 from focuskit.progress import track
 from focuskit.refocus.refocuser import Refocuser
+from focuskit.view import View
 
 _RANKED = 5
 
@@ -35,7 +38,7 @@ class Prediction(BaseModel):
         total: the elements in the file, of which `invalid` are NaN or infinite.
         indices: the elements that the model saw; `influence` has a value for each.
         kept: those of them behind the refocused answer; `dropped` are the others.
-        input: the `Input` that the model saw, for views. It is not stored.
+        view: for a page, if asked for.
     """
 
     file: str
@@ -53,7 +56,7 @@ class Prediction(BaseModel):
     influence: list[float]
     kept: list[int]
     dropped: list[int]
-    input: Any = Field(default=None, exclude=True, repr=False)
+    view: View | None = None
 
 
 class Failure(BaseModel):
@@ -85,23 +88,27 @@ def predict(
     influence: str | None = None,
     policy: str | None = None,
     rule: Rule | None = None,
+    views: bool = False,
     seed: int = 0,
     device: str = "auto",
     **options: Any,
 ) -> Predictions:
     """Classify, judge and refocus each file. A bad file becomes a failure, and the others go on.
 
-    `options` go to the modality's reader, such as `up="z"` for point clouds.
+    `views` adds what a page needs to draw each file. `options` go to the modality's reader,
+    such as `up="z"` for point clouds.
     """
     model = open_model(model, device)
     refocuser = model.refocuser(influence, policy, rule)
     predictions, failures = [], []
     for file in track([files] if isinstance(files, str | Path) else list(files), "predicting"):
         try:
-            sample = model.modality.read_input(Path(file), model.card, seed, **options)
-            predictions.append(_predict(str(file), sample, refocuser, model.card.classes))
+            read = model.modality.read_input(Path(file), model.card, seed, **options)
+            for sample in [read] if isinstance(read, Input) else read:
+                name = str(file) if sample.name is None else f"{file}:{sample.name}"
+                predictions.append(_predict(name, sample, model, refocuser, views))
         except (FocuskitError, OSError) as error:
-            cause = " ".join(str(error).split())
+            cause = " ".join(str(error).split()) + install_hint(Path(file))
             failures.append(Failure(file=str(file), error=cause if Path(file).name in cause else f"{file}: {cause}"))
     return Predictions(
         model=model.name,
@@ -115,12 +122,13 @@ def predict(
     )
 
 
-def _predict(file: str, sample: Input, refocuser: Refocuser, classes: list[str]) -> Prediction:
+def _predict(file: str, sample: Input, model: Model, refocuser: Refocuser, views: bool) -> Prediction:
     size, least = len(sample.elements), refocuser.network.min_elements
     if size < least:
         raise FocuskitError(f"has {size} elements, and the model needs at least {least}")
     result = refocuser(sample.elements[None])
-    plain, refocused = _answer(result.plain_logits[0], classes), _answer(result.logits[0], classes)
+    plain, refocused = (_answer(logits[0], model.card.classes) for logits in (result.plain_logits, result.logits))
+    everything = result.kept.new_ones(size)
     indices, kept = list(range(size)) if sample.source is None else sample.source.tolist(), result.kept[0].tolist()
     verdict: Any = None if result.verdict is None else Verdict(int(result.verdict)).name.lower()
     return Prediction(
@@ -139,7 +147,7 @@ def _predict(file: str, sample: Input, refocuser: Refocuser, classes: list[str])
         influence=result.influence[0].tolist(),
         kept=[index for index, stays in zip(indices, kept, strict=True) if stays],
         dropped=[index for index, stays in zip(indices, kept, strict=True) if not stays],
-        input=sample,
+        view=view_of(model, sample.elements, everything, result.influence[0], result.kept[0]) if views else None,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from focuskit.checkpoint import ModelCard
+from focuskit.cleaning import Cleaning
 from focuskit.dataset import Dataset
 from focuskit.inputs import Input
 from focuskit.modality import Modality
@@ -39,6 +40,11 @@ class PointClouds(Modality):
 
     def read_input(self, path: Path, card: ModelCard, seed: int = 0, up: str | None = None) -> Input:
         return to_input(io.read(path), card.convention, seed, up)
+
+    def clean(self, file: Path, out: Path, **options: Any) -> Cleaning:
+        from focuskit_pointcloud.outliers import clean
+
+        return clean(file, out, **options)
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         return {"points": samples.elements.shape[1], "up": "y", "normalisation": "unit-ball"}

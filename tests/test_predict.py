@@ -50,8 +50,8 @@ def test_up_axis_turns_the_scan(model, tmp_path):
     x, y, z = ellipsoid(96).T
     io.write(tmp_path / "y.npy", np.c_[x, y, z])
     io.write(tmp_path / "z.npy", np.c_[x, -z, y])
-    [upright], [turned] = (predict(tmp_path / f"{up}.npy", model, up=up).predictions for up in "yz")
-    torch.testing.assert_close(upright.input.elements, turned.input.elements)
+    [upright], [turned] = (predict(tmp_path / f"{up}.npy", model, up=up, views=True).predictions for up in "yz")
+    assert upright.view is not None and (upright.view, upright.influence) == (turned.view, turned.influence)
 
 
 def test_bad_files_get_a_line_each_and_the_rest_finish(model, tmp_path, cli):

@@ -1,0 +1,33 @@
+"""The result of removing outliers from a file."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from focuskit.view import View
+
+
+class Cleaning(BaseModel):
+    """The result of `clean`. Rows count from 0 in the input's own order, NaN rows included.
+
+    Attributes:
+        total: the input's rows, of which `invalid` are NaN or infinite and `kept` are neither that nor outliers.
+        marked: whether outliers were marked in the output instead of removed.
+        lost: what the input holds and the output's format cannot.
+        outliers: their rows.
+        view: for a page, if asked for.
+    """
+
+    format: Literal["focuskit-cleaning"] = "focuskit-cleaning"
+    version: Literal[1] = 1
+    file: Path
+    out: Path
+    method: str
+    total: int
+    invalid: int
+    kept: int
+    marked: bool
+    lost: list[str]
+    outliers: list[int]
+    view: View | None = None

@@ -1,0 +1,55 @@
+"""A small graph network that scores each point by its local geometry."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from focuskit_pointcloud.ops import Packing, edge_max, linear, neighbour_sum
+from focuskit_pointcloud.outliers.geometry import FEATURES, LINKS
+
+WEIGHTS = Path(__file__).with_name("scorer.safetensors")
+_WIDTH = 48
+_ROUNDS = 4
+HOPS = _ROUNDS + 1  # the features themselves look one step away
+
+
+class Scorer(nn.Module):
+    """Features `(P, FEATURES)` and links `(P, LINKS)` to the log-odds `(P,)` that each point is an outlier."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed = nn.ModuleList([nn.Linear(FEATURES, 2 * _WIDTH), nn.Linear(2 * _WIDTH, _WIDTH)])
+        self.edges = nn.ModuleList(nn.Linear(_WIDTH, _WIDTH + 16) for _ in range(_ROUNDS))
+        self.mixes = nn.ModuleList(nn.Linear(2 * _WIDTH + 32, _WIDTH) for _ in range(_ROUNDS))
+        self.head = nn.Linear(_WIDTH, 1)
+
+    def forward(self, features: Tensor, links: Tensor) -> Tensor:
+        packing = Packing(np.array([len(links)]), torch.arange(len(links)), len(links))
+        x = features
+        for layer in self.embed:
+            x = _apply(layer, x)
+        for edges, mix in zip(self.edges, self.mixes, strict=True):
+            strongest = edge_max(_project(edges, x), links, packing).relu()
+            x = x + _apply(mix, torch.cat([x, strongest, neighbour_sum(x, links, packing) / LINKS], dim=1))
+        return self.head(x)[:, 0]
+
+
+def _project(layer: nn.Module, x: Tensor) -> Tensor:
+    assert isinstance(layer, nn.Linear)
+    return linear(x, layer.weight, layer.bias)
+
+
+def _apply(layer: nn.Module, x: Tensor) -> Tensor:
+    return nn.functional.leaky_relu(_project(layer, x), 0.1)
+
+
+@functools.cache
+def shipped() -> Scorer:
+    """The scorer that `benchmarks/outliers_train.py` trained."""
+    scorer = Scorer()
+    scorer.load_state_dict(load_file(WEIGHTS))
+    return scorer.eval().requires_grad_(False)
