@@ -5,18 +5,34 @@ from pathlib import Path
 
 from focuskit.dataset import Dataset
 from focuskit.sources import Source
-from focuskit_pointcloud.data import modelnet40, modelnetc
+from focuskit_pointcloud.data import modelnet40, modelnet40c, modelnet_off, modelnetc, scanobjectnn, shapenet
 from focuskit_pointcloud.data.demo import Demo
 from focuskit_pointcloud.data.folder import ClassFolders
 from focuskit_pointcloud.data.modelnet40 import ModelNet40
+from focuskit_pointcloud.data.modelnet40c import ModelNet40C
+from focuskit_pointcloud.data.modelnet_off import ModelNetMeshes
+from focuskit_pointcloud.data.scanobjectnn import ScanObjectNN
+from focuskit_pointcloud.data.shapenet import ShapeNet
 from focuskit_pointcloud.data.suite import Suite
+
+
+def _scanobjectnn(variant: str) -> tuple[Source, Callable[[], Dataset]]:
+    source = scanobjectnn.source(variant)
+    return source, lambda: ScanObjectNN(source.locate(), variant)
+
 
 _NAMED: dict[str, tuple[Source, Callable[[], Dataset]]] = {
     "demo": (Source("generated shapes of ten ModelNet40 classes"), Demo),
     "modelnet40": (modelnet40.SOURCE, lambda: ModelNet40(modelnet40.SOURCE.locate())),
     "modelnetc": (modelnetc.SOURCE, modelnetc.open_modelnetc),
+    "modelnet40-c": (modelnet40c.SOURCE, lambda: ModelNet40C(modelnet40c.SOURCE.locate())),
+    "modelnet40-off": (modelnet_off.SOURCE, lambda: ModelNetMeshes(modelnet_off.SOURCE.locate())),
+    "scanobjectnn": _scanobjectnn("OBJ_BG"),
+    "scanobjectnn-nobg": _scanobjectnn("OBJ_ONLY"),
+    "scanobjectnn-hardest": _scanobjectnn("PB_T50_RS"),
+    "shapenet": (shapenet.SOURCE, lambda: ShapeNet(shapenet.SOURCE.locate())),
 }
-_LAYOUTS = (Suite, ModelNet40, ClassFolders)
+_LAYOUTS = (Suite, ShapeNet, ModelNet40, ModelNet40C, ScanObjectNN, ModelNetMeshes, ClassFolders)
 
 SOURCES = {name: source for name, (source, _) in _NAMED.items()}
 
