@@ -1,0 +1,30 @@
+"""`focuskit certify`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from focuskit.cli import options
+
+
+def command(
+    *,
+    model: options.Model,
+    data: options.Data,
+    size: Annotated[int | None, Option(min=1, metavar="K", help="Elements a subset, instead of the model's.")] = None,
+    votes: Annotated[int, Option(min=1, metavar="N", help="Subsets a sample.")] = 10_000,
+    alpha: Annotated[float, Option(metavar="RATE", help="The chance that a certificate is wrong.")] = 1e-4,
+    limit: options.Limit = None,
+    json: options.Json = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """PointGuard's certified accuracy against added, deleted or moved elements."""
+    from focuskit.evaluation.certify import certify
+
+    result = certify(model, data, size=size, votes=votes, alpha=alpha, limit=limit, seed=seed, device=device)
+    options.write_json(json, result)
+    print(f"{len(result.label):,} samples of {result.data}, {result.votes:,} votes of {result.size} elements each")
+    print("changes  certified accuracy (95% interval)")
+    for row in result.curve[:: -(-len(result.curve) // 12)]:
+        print(f"{row.changes:7}  {row.accuracy:6.1%} ({row.interval[0]:.1%} to {row.interval[1]:.1%})")
