@@ -38,6 +38,8 @@ def calibrate(
     check_writable(out)
     model = open_model(model, device)
     data = open_data(data, model.modality)
+    if model.card.classes_assumed and len(data.classes) == len(model.card.classes):
+        model.labels_for(data)  # stores the data's names in place of the guess
     training = data.split("train").sample(limit, seed)
     profile = model.calibrate(training, influence, seed)
     model.save(out)

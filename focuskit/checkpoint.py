@@ -13,6 +13,7 @@ from focuskit.errors import FocuskitError
 from focuskit.files import atomic
 from focuskit.profile import FocusProfile
 from focuskit.training.recipe import Recipe
+from focuskit.weights import check_fit
 
 _KEY = "focuskit"
 
@@ -22,6 +23,8 @@ class ModelCard(BaseModel):
 
     Attributes:
         arguments: for the architecture, beside the number of classes.
+        classes_assumed: the weights came without class names, and `classes` is a guess from their number.
+        layer: where features are read, if not at the architecture's own place.
         convention: the input the model expects, in the modality's own terms.
         influence: the provider it is used with by default, as is `policy`.
         profiles: by influence provider.
@@ -32,12 +35,20 @@ class ModelCard(BaseModel):
     architecture: str
     arguments: dict[str, Any] = {}
     classes: list[str]
+    classes_assumed: bool = False
+    layer: str | None = None
     convention: dict[str, Any] = {}
     influence: str = "argmax"
     policy: str = "adaptive"
     trained_on: str | None = None
     recipe: Recipe | None = None
     profiles: dict[str, FocusProfile] = {}
+
+    def use_layer(self, layer: str | None) -> str | None:
+        """The layer to read: the one asked for, or else the card's. Profiles of another layer are dropped."""
+        if layer not in (None, self.layer):
+            self.layer, self.profiles = layer, {}
+        return self.layer
 
 
 def write_checkpoint(path: Path, module: nn.Module, card: ModelCard) -> None:
@@ -70,17 +81,5 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], ModelCard] | None:
 
 def load_weights(module: nn.Module, weights: dict[str, Tensor], source: object) -> None:
     """Load all the weights, or none and say which keys differ."""
-    expected = module.state_dict()
-    faults = {
-        "missing": [name for name in expected if name not in weights],
-        "unexpected": [name for name in weights if name not in expected],
-        "wrong shape": [name for name in expected if name in weights and weights[name].shape != expected[name].shape],
-    }
-    told = [
-        f"{kind}: {', '.join(names[:4])}{f' and {len(names) - 4} more' if len(names) > 4 else ''}"
-        for kind, names in faults.items()
-        if names
-    ]
-    if told:
-        raise FocuskitError(f"{source} does not fit {type(module).__name__} ({'; '.join(told)})")
+    check_fit(weights, module.state_dict(), f"{source} does not fit {type(module).__name__}")
     module.load_state_dict(weights)

@@ -42,9 +42,11 @@ def _find_model(name: str, layer: str | None) -> Model:
     if path.is_file() and (stored := read_checkpoint(path)):
         weights, card = stored
         modality = choose("modality", card.modality, installed())
-        module = choose("architecture", card.architecture, modality.architectures)(len(card.classes), **card.arguments)
+        if ":" in card.architecture:
+            raise FocuskitError(f"a checkpoint never runs code; open it as --model {card.architecture},weights={name}")
+        module = modality.build(card.architecture, len(card.classes), card.recipe, **card.arguments)
         load_weights(module, weights, name)
-        return Model(name, Network(module, layer), card, modality)
+        return Model(name, Network(module, card.use_layer(layer)), card, modality)
     for modality in installed().values():
         if model := modality.open_foreign(name, layer):
             return model

@@ -47,8 +47,14 @@ class Model:
         return profile
 
     def labels_for(self, data: Dataset) -> torch.Tensor:
-        """This model's label for each of the data's classes, matched by name."""
+        """This model's label for each of the data's classes, matched by name.
+
+        If the model's names are only assumed and do not match, data of as many classes supplies them.
+        """
         if unknown := [name for name in data.classes if name not in self.card.classes]:
+            if self.card.classes_assumed and len(data.classes) == len(self.card.classes):
+                self.card.classes = list(data.classes)
+                return torch.arange(len(data.classes))
             raise FocuskitError(f"{self.name} does not know these classes of {data.title}: {', '.join(unknown[:5])}")
         return torch.tensor([self.card.classes.index(name) for name in data.classes])
 

@@ -53,7 +53,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     return {_WRAPPERS.sub("", key): value for key, value in state.items()}
 
 
-def check_fit(found: Mapping[str, Tensor], expected: Mapping[str, Tensor], network: str) -> None:
+def check_fit(found: Mapping[str, Tensor], expected: Mapping[str, Tensor], verdict: str) -> None:
     """Raise unless both have the same keys and shapes, naming those that differ."""
     differences = {
         "missing": [key for key in expected if key not in found],
@@ -65,7 +65,7 @@ def check_fit(found: Mapping[str, Tensor], expected: Mapping[str, Tensor], netwo
         ],
     }
     if listed := [f"{kind}: {_some(keys)}" for kind, keys in differences.items() if keys]:
-        raise FocuskitError(f"the weights do not fit {network}; {'; '.join(listed)}")
+        raise FocuskitError(f"{verdict} ({'; '.join(listed)})")
 
 
 def _state_dicts(stored: object, name: str = "", depth: int = 3) -> dict[str, dict[str, Tensor]]:

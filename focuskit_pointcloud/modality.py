@@ -1,9 +1,10 @@
 """Point clouds as a focuskit modality."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from focuskit.checkpoint import ModelCard
 from focuskit.cleaning import Cleaning
@@ -12,14 +13,14 @@ from focuskit.inputs import Input
 from focuskit.modality import Modality
 from focuskit.model import Model
 from focuskit.samples import Samples
+from focuskit.training.recipe import Recipe
 from focuskit.view import Cloud
-from focuskit_pointcloud import io
-from focuskit_pointcloud.augment import STEPS
+from focuskit_pointcloud import augment, io, methods, opening
 from focuskit_pointcloud.convention import to_input
 from focuskit_pointcloud.data import SOURCES, open_clouds, suite
 from focuskit_pointcloud.models import ARCHITECTURES
 from focuskit_pointcloud.published import PUBLISHED
-from focuskit_pointcloud.recipes import RECIPES
+from focuskit_pointcloud.recipes import RECIPES, compose
 
 _SHIPPED = {path.stem: path for path in (Path(__file__).parent / "weights").glob("*.safetensors")}
 
@@ -31,12 +32,23 @@ class PointClouds(Modality):
     architectures = ARCHITECTURES
     shipped = _SHIPPED
     recipes = RECIPES
-    steps = STEPS
+    steps = augment.STEPS | methods.STEPS
+    policies = methods.POLICIES
     sources = SOURCES
     published = PUBLISHED
 
     def open_data(self, name: str) -> Dataset | None:
         return open_clouds(name)
+
+    def recipe(self, name: str) -> Recipe:
+        return compose(name)
+
+    def build(self, architecture: str, classes: int, recipe: Recipe | None = None, **arguments: Any) -> nn.Module:
+        single = partial(super().build, architecture, classes, **arguments)
+        return methods.network_for(recipe.steps if recipe else (), single)
+
+    def open_foreign(self, name: str, layer: str | None) -> Model | None:
+        return opening.open_foreign(name, layer, self)
 
     def read_input(self, path: Path, card: ModelCard, seed: int = 0, up: str | None = None) -> Input:
         return to_input(io.read(path), card.convention, seed, up)

@@ -1,5 +1,63 @@
-"""Training recipes for point clouds."""
+"""Training recipes for point clouds: a schedule and the paper's methods, joined by `+`."""
 
+from typing import Any
+
+from focuskit.errors import FocuskitError
+from focuskit.registry import choose
 from focuskit.training.recipe import Recipe
+from focuskit_pointcloud.methods import COMMITTEES
 
-RECIPES = {"default": Recipe(steps=("scale-shift", "refocus"))}
+_PAPER = Recipe(
+    epochs=300,
+    batch_size=64,
+    optimizer="sgd",
+    learning_rate=5e-4,
+    weight_decay=1e-4,
+    warmup=0,
+    smoothing=0.2,
+    steps=("scale-shift", "refocus"),
+    influence="argmax",
+    policy="adaptive",
+)
+RECIPES = {
+    "default": Recipe(steps=("scale-shift", "refocus")),
+    "paper": _PAPER,
+    "paper-code": _PAPER.model_copy(update={"learning_rate": 5e-3}),
+}
+_WOLFMIX_EPOCHS = {"paper": 500, "paper-code": 600}
+_EPIC_ANCHORS = 4  # its authors take one step for each anchor of a batch; here each is an epoch
+
+# The last training steps of each method, and the policy that goes with them.
+METHODS = {
+    "vanilla": ((), "none"),
+    "refocusing": (("refocus",), "adaptive"),
+    "fixed": (("refocus-fixed:600",), "fixed:600"),
+    "most": (("refocus-most:600",), "most:600"),
+    "feature-space": (("refocus-features:600",), "none"),
+    "epic": (("epic",), "epic"),
+    "epic+refocusing": (("epic-refocus",), "epic-refocus"),
+    "pointguard": (("subset:16",), "pointguard"),
+}
+
+
+def compose(name: str) -> Recipe:
+    """The recipe of a name such as `paper`, `epic` or `paper+epic+refocusing+wolfmix`, in any order."""
+    parts = set(name.split("+"))
+    for part in sorted(parts):
+        choose("recipe", part, dict.fromkeys([*RECIPES, *METHODS, "wolfmix"]))
+    schedule = "+".join(sorted(parts & RECIPES.keys())) or "default"
+    method = "+".join(sorted(parts & METHODS.keys())) or "refocusing"
+    if schedule not in RECIPES or method not in METHODS:
+        raise FocuskitError(f"{name} names two schedules or two methods; only epic and refocusing combine")
+    recipe = RECIPES[schedule]
+    if parts == {schedule}:
+        return recipe
+    (last, policy), mixing = METHODS[method], ("pointwolf", "rsmix") if "wolfmix" in parts else ()
+    changes: dict[str, Any] = {"steps": ("scale-shift", *mixing, *last), "policy": policy, "influence": "argmax"}
+    changes["epochs"] = _WOLFMIX_EPOCHS.get(schedule, recipe.epochs) if mixing else recipe.epochs
+    if policy in COMMITTEES and recipe.optimizer == "sgd":
+        # The loss is a mean over members, so each gets that share of the gradient it would get alone.
+        members = len(COMMITTEES[policy])
+        changes |= {"learning_rate": recipe.learning_rate * members, "weight_decay": recipe.weight_decay / members}
+        changes["epochs"] *= _EPIC_ANCHORS
+    return recipe.model_copy(update=changes)

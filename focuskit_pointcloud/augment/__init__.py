@@ -4,5 +4,10 @@ from collections.abc import Callable
 
 from focuskit.training.steps import Step
 from focuskit_pointcloud.augment.scale_shift import scale_shift
+from focuskit_pointcloud.augment.wolfmix import mix, warp
 
-STEPS: dict[str, Callable[..., Step]] = {"scale-shift": lambda: scale_shift}
+STEPS: dict[str, Callable[..., Step]] = {
+    "scale-shift": lambda: scale_shift,
+    "pointwolf": lambda: warp,
+    "rsmix": lambda: mix,
+}

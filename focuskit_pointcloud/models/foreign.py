@@ -106,7 +106,7 @@ def convert(state: Mapping[str, Tensor]) -> tuple[str, dict[str, Any], dict[str,
     if layout.overlap(state) < 0.3:
         raise FocuskitError(
             f"its keys ({', '.join(list(state)[:3])}, ...) are not those of DGCNN, GDANet, RPC or PointNet; "
-            "for another network pass --model package.module:factory --layer NAME --weights FILE"
+            "for another network pass --model package.module:factory,weights=FILE --layer NAME"
         )
     last = state.get(f"{list(layout.names.values())[-1]}.weight", torch.empty(40, 1))
     options = {"num_classes": len(last) if last.ndim == 2 else 40, **layout.options}
@@ -126,7 +126,7 @@ def convert(state: Mapping[str, Tensor]) -> tuple[str, dict[str, Any], dict[str,
         for name in copies:
             if not torch.equal(weights.setdefault(key, found[name]), found[name]):
                 raise FocuskitError(f"{copies[0]} and {name} differ, but are one layer in {layout.architecture}")
-    check_fit(found, expected, layout.architecture)
+    check_fit(found, expected, f"it does not fit {layout.architecture}")
     return layout.architecture, options, weights
 
 

@@ -1,15 +1,11 @@
-import os
-from pathlib import Path
-
 import h5py
 import numpy as np
 import pytest
 import torch
 
 from focuskit.errors import FocuskitError
-from focuskit.weights import read_weights
+from focuskit_pointcloud import load_model
 from focuskit_pointcloud.models.foreign import LAYOUTS, convert
-from focuskit_pointcloud.models.gdanet import GDANet
 
 
 class Stored(dict):
@@ -105,7 +101,7 @@ def test_a_misfit_names_the_stored_keys():
     state = dgcnn() | {"conv2.0.weight": torch.zeros(64, 7, 1, 1), "extra.weight": torch.zeros(1)}
     del state["linear2.bias"]
     with pytest.raises(
-        FocuskitError, match=r"dgcnn; missing: linear2.bias; unexpected: extra.weight; .*conv2.0.weight"
+        FocuskitError, match=r"dgcnn \(missing: linear2.bias; unexpected: extra.weight; .*conv2.0.weight"
     ):
         convert(state)
     with pytest.raises(FocuskitError, match=r"bn1\.bias differ"):
@@ -114,15 +110,10 @@ def test_a_misfit_names_the_stored_keys():
         convert(torch.nn.Linear(2, 2).state_dict())
 
 
-def test_the_public_gdanet_gives_its_authors_logits():
-    root = Path(os.environ.get("FOCUSKIT_TEST_DATA", "absent"))
-    if not (root / "checkpoints").is_dir():
-        pytest.skip("needs the GDANet checkpoint under FOCUSKIT_TEST_DATA")
-    _, options, weights = convert(read_weights(root / "checkpoints/GDANet_ModelNet40_93.4.t7"))
-    model = GDANet(**options).eval()
-    model.load_state_dict(weights)
-    with h5py.File(root / "modelnet40/ply_data_test0.h5") as file, torch.no_grad():
+def test_the_public_gdanet_gives_its_authors_logits(test_data):
+    model = load_model(test_data / "checkpoints/GDANet_ModelNet40_93.4.t7")
+    with h5py.File(test_data / "modelnet40/ply_data_test0.h5") as file, torch.no_grad():
         logits = model(torch.from_numpy(file["data"][:32]).float()).numpy()
-    expected = np.load(root / "checkpoints/gdanet_expected.npz")["logits"]
+    expected = np.load(test_data / "checkpoints/gdanet_expected.npz")["logits"]
     assert (logits.argmax(1) == expected.argmax(1)).all()
     assert np.median(abs(logits - expected).max(1)) < 1e-4

@@ -1,0 +1,46 @@
+"""The methods that the Refocusing paper compares: their policies, training steps and networks."""
+
+from collections.abc import Callable, Sequence
+
+from torch import nn
+
+from focuskit import registry
+from focuskit.errors import FocuskitError
+from focuskit.refocus.committee import Committee
+from focuskit.refocus.most import Most, TrainOnLeast, TrainOnMost
+from focuskit.refocus.pointguard import PointGuard, TrainOnSubset
+from focuskit.refocus.policies import Policy
+from focuskit.training.steps import Step
+from focuskit_pointcloud.methods import epic
+from focuskit_pointcloud.methods.feature_space import FeatureFiltered, FeatureSpace, TrainFiltered
+
+POLICIES: dict[str, Callable[..., Policy]] = {
+    "epic": epic.Epic,
+    "epic-refocus": epic.EpicRefocus,
+    "feature-space": FeatureSpace,
+    "most": Most,
+    "pointguard": PointGuard,
+}
+STEPS: dict[str, Callable[..., Step]] = {
+    "epic": lambda: epic.train_on_samples,
+    "epic-refocus": lambda: epic.train_with_refocusing,
+    "refocus-features": TrainFiltered,
+    "refocus-fixed": TrainOnLeast,
+    "refocus-most": TrainOnMost,
+    "subset": TrainOnSubset,
+}
+COMMITTEES = {"epic": epic.MEMBERS, "epic-refocus": ("refocus", *epic.MEMBERS)}
+
+
+def network_for(steps: Sequence[str], build: Callable[[], nn.Module]) -> nn.Module:
+    """The module that these training steps train, made of networks from `build`."""
+    shaping = [step for step in steps if step in COMMITTEES or step.partition(":")[0] == "refocus-features"]
+    if not shaping:
+        return build()
+    if shaping != [steps[-1]]:
+        raise FocuskitError(f"the training step {shaping[0]} has to be the last one")
+    if steps[-1] in COMMITTEES:
+        return Committee(COMMITTEES[steps[-1]], build)
+    return FeatureFiltered(
+        build(), registry.build("training step", steps[-1], {"refocus-features": TrainFiltered}).count
+    )

@@ -1,0 +1,104 @@
+"""EPiC (Levi and Gilboa, 2023): an ensemble over patches, curves and random subsets of a cloud."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from focuskit.refocus.committee import Committee
+from focuskit.refocus.filter import random_subset
+from focuskit.refocus.most import check_counts
+from focuskit.refocus.policies import Fixed, Policy
+from focuskit.refocus.refocuser import Reading, Refocuser
+from focuskit.refocus.subsets import draw_subsets
+from focuskit.training.steps import Refocus, TrainingBatch
+from focuskit_pointcloud.methods.sampling import curves, patches
+from focuskit_pointcloud.ops import pack
+from focuskit_pointcloud.ops.farthest import farthest_points
+
+MEMBERS = ("patch", "curve", "random")
+_LOCAL_POINTS, _RANDOM_POINTS = 512, 128
+
+
+@dataclass(frozen=True)
+class Epic(Policy):
+    """The mean logits of a patch, a curve and a random subset for each of `anchors` far-apart points.
+
+    Each kind goes to its own member of a `Committee` as one batch. Any other network takes all three.
+    """
+
+    anchors: int = 4
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_counts(anchors=self.anchors)
+        check_counts(least=0, seed=self.seed)
+
+    def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
+        points, packing = pack(elements, first.mask)
+        anchors, least = farthest_points(points, packing, self.anchors), refocuser.network.min_elements
+        local = max(_LOCAL_POINTS, least)
+        ranks, present = draw_subsets(first.sizes, self.anchors, max(_RANDOM_POINTS, least), self.seed)
+        samples = (
+            patches(points, packing, anchors, local),
+            curves(points, packing, anchors, np.random.default_rng([self.seed, 1]).random((local, 1, self.anchors))),
+            (ranks + packing.offsets[:-1, None, None], present),
+        )
+        logits, seen = [], torch.zeros_like(packing.source)
+        for name, (rows, mask) in zip(MEMBERS, samples, strict=True):
+            logits.append(_member(refocuser, name).classify(points[rows.flatten(0, 1)], mask.flatten(0, 1)))
+            seen.index_add_(0, rows.flatten(), mask.flatten().long())
+        mean = torch.stack(logits).unflatten(1, (len(elements), -1)).mean(dim=(0, 2))
+        return mean, packing.unpack(seen[:, None])[..., 0] > 0
+
+
+@dataclass(frozen=True)
+class EpicRefocus(Policy):
+    """EPiC's 12 members, and a pass on the `count` least influential points that counts `weight` times.
+
+    The paper's weight is 4; its authors' code uses 1. `kept` is what that pass saw.
+    """
+
+    count: int = 600
+    weight: int = 4
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_counts(count=self.count, weight=self.weight)
+
+    def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
+        ensemble, _ = Epic(seed=self.seed)(refocuser, elements, first)
+        refocused, kept = Fixed(self.count)(refocuser, elements, first)
+        return (12 * ensemble + self.weight * refocused) / (12 + self.weight), kept
+
+
+def train_on_samples(batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
+    """A block of patches, one of curves and one of random subsets, from one random anchor a cloud."""
+    points, packing = pack(batch.elements, batch.mask)
+    uniform = torch.rand(_LOCAL_POINTS + 1, len(batch.mask), 1, dtype=torch.float64).numpy()
+    starts = packing.bounds[:-1, None] + (uniform[-1] * packing.sizes[:, None]).astype(np.int64)
+    anchors = torch.from_numpy(starts).to(points.device)
+    local = patches(points, packing, anchors, _LOCAL_POINTS), curves(points, packing, anchors, uniform[:-1])
+    blocks = [TrainingBatch(points[rows[:, 0]], mask[:, 0], batch.targets) for rows, mask in local]
+    return _joined(*blocks, batch._replace(mask=random_subset(batch.mask, _RANDOM_POINTS)))
+
+
+def train_with_refocusing(batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
+    """A block for the paper's Algorithm 2, then EPiC's three."""
+    return _joined(Refocus()(batch, refocuser), train_on_samples(batch, refocuser))
+
+
+def _joined(*blocks: TrainingBatch) -> TrainingBatch:
+    width = max(block.mask.shape[1] for block in blocks)
+    return TrainingBatch(
+        torch.cat([functional.pad(block.elements, (0, 0, 0, width - block.mask.shape[1])) for block in blocks]),
+        torch.cat([functional.pad(block.mask, (0, width - block.mask.shape[1])) for block in blocks]),
+        torch.cat([block.targets for block in blocks]),
+    )
+
+
+def _member(refocuser: Refocuser, name: str) -> Refocuser:
+    module = refocuser.network.module
+    return Refocuser(module.members[name]) if isinstance(module, Committee) else refocuser
