@@ -48,3 +48,12 @@ def cli(monkeypatch, capsys):
         return SimpleNamespace(code=ended.value.code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(params=["numba", "triton"])
+def fast(request):
+    """A fast backend and its device. Without a GPU, Triton runs under its interpreter."""
+    if request.param == "triton":
+        pytest.importorskip("triton")
+    device = "cuda" if request.param == "triton" and torch.cuda.is_available() else "cpu"
+    return SimpleNamespace(name=request.param, device=device)
