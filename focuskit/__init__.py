@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from focuskit.profile import SigmaRule as SigmaRule
     from focuskit.profile import Verdict as Verdict
     from focuskit.refocus.refocuser import Refocuser as Refocuser
+    from focuskit.report.runs import open_runs as open_runs
     from focuskit.samples import Samples as Samples
     from focuskit.training.job import refocus_train as refocus_train
     from focuskit.training.loop import train as train
@@ -46,6 +47,7 @@ _HOMES = {
     "focus": "entropy",
     "open_data": "loading",
     "open_model": "loading",
+    "open_runs": "report.runs",
     "pad": "batch",
     "refocus_train": "training.job",
     "train": "training.loop",

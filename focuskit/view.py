@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 Packed = Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]*={0,2}$")]
 
+MOST_BYTES = 10_000_000  # of views in one result or page
 _MOST_PIXELS = 384  # along a side
 _HALF_MAX = float(np.finfo(np.float16).max)
 
@@ -96,9 +97,28 @@ class View(BaseModel):
             damaged=None if damaged is None else _pack(damaged, "u1"),
         )
 
+    def damage(self) -> tuple[int, int] | None:
+        """How many damaged elements were dropped, and how many there are, if any are known."""
+        damaged = _flags(self.damaged or "")
+        return (int((damaged & ~_flags(self.kept)).sum()), int(damaged.sum())) if damaged.any() else None
+
+    @property
+    def count(self) -> int:
+        """Of elements."""
+        return len(_flags(self.kept))
+
+    @property
+    def size(self) -> int:
+        """Bytes as JSON."""
+        return len(self.model_dump_json().encode())
+
 
 def _pack(values: ArrayLike, dtype: str) -> str:
     return base64.b64encode(np.asarray(values).astype(dtype).tobytes()).decode()
+
+
+def _flags(packed: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(packed), np.uint8) > 0
 
 
 def _jpeg(pixels: np.ndarray) -> str:

@@ -1,6 +1,13 @@
 """`focuskit analyze`."""
 
-from focuskit.cli import options
+import sys
+from typing import Annotated
+
+from typer import Exit, Option
+
+from focuskit.cli import options, outputs
+
+_GATE = "Exit with status 3 if"
 
 
 def command(
@@ -16,18 +23,55 @@ def command(
     alpha: options.Alpha = None,
     beta: options.Beta = None,
     json: options.Json = None,
+    html: outputs.Html = None,
+    csv: outputs.Csv = None,
+    examples: Annotated[
+        int | None,
+        Option(min=0, metavar="N", help="Samples of each set for the page. [default: 16 with --html, else 0]"),
+    ] = None,
+    min_accuracy: Annotated[
+        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_GATE} refocused clean accuracy is lower.")
+    ] = None,
+    min_corrupted_accuracy: Annotated[
+        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_GATE} refocused corrupted accuracy is lower.")
+    ] = None,
+    max_mce: Annotated[float | None, Option(min=0, metavar="CE", help=f"{_GATE} refocused mCE is higher.")] = None,
+    max_flagged: Annotated[
+        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_GATE} more of the clean set is out of focus.")
+    ] = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
     """Accuracy and focus per corruption, plain and refocused."""
-    from focuskit.evaluation.analyze import analyze
-    from focuskit.loading import open_model
+    from focuskit.evaluation.analyze import EXAMPLES, analyze
+    from focuskit.evaluation.gate import Gate
+    from focuskit.loading import open_data, open_model
     from focuskit.report.terminal import print_analysis
 
+    outputs.check_apart([model], json=json, html=html, csv=csv)
     rule = options.rule(false_alarm, alpha, beta)
-    opened = open_model(model, device, layer)
-    analysis = analyze(
-        opened, data, limit=limit, corruptions=corruption, influence=influence, policy=policy, rule=rule, seed=seed
+    gate = Gate(
+        min_accuracy=min_accuracy,
+        min_corrupted_accuracy=min_corrupted_accuracy,
+        max_mce=max_mce,
+        max_flagged=max_flagged,
     )
-    options.write_json(json, analysis)
+    opened = open_model(model, device, layer)
+    dataset = open_data(data, opened.modality)
+    gate.check_measurable(dataset, corruption)
+    analysis = analyze(
+        opened,
+        dataset,
+        limit=limit,
+        corruptions=corruption,
+        influence=influence,
+        policy=policy,
+        rule=rule,
+        examples=EXAMPLES * bool(html) if examples is None else examples,
+        seed=seed,
+    )
+    outputs.write(analysis, json, html, csv)
     print_analysis(analysis)
+    if failures := gate.failures(analysis):
+        print(*(f"failed: {failure}" for failure in failures), sep="\n", file=sys.stderr)
+        raise Exit(3)

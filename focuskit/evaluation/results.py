@@ -1,14 +1,34 @@
 """The stored form of an analysis. Rates are fractions and intervals are 95%."""
 
+from collections.abc import Mapping
 from typing import Literal
 
-from pydantic import BaseModel
+import numpy as np
+from pydantic import BaseModel, Field
 
 from focuskit.dataset import Baseline
 from focuskit.evaluation.metrics import Interval
-from focuskit.profile import FocusProfile, Rule
+from focuskit.profile import FocusProfile, Rule, Verdict
+from focuskit.report.document import Records, Report, Reportable
+from focuskit.view import View
 
 CLEAN = "clean"
+OUTCOMES = ("broken", "wrong", "fixed", "right")
+"""What refocusing did to an answer, worst first. `wrong` and `right` are so both before and after."""
+
+
+class Example(BaseModel):
+    """A row of a set that the report's browser shows.
+
+    `plain` and `refocused` are the probabilities of the predicted classes, and `truth` that of the
+    right class after refocusing.
+    """
+
+    row: int
+    plain: float
+    refocused: float
+    truth: float
+    view: View
 
 
 class SetResult(BaseModel):
@@ -28,6 +48,12 @@ class SetResult(BaseModel):
     verdict: list[int]
     size: list[int]
     kept: list[int]
+    examples: list[Example] = []
+
+    def outcomes(self) -> np.ndarray:
+        """Each sample's place in `OUTCOMES`."""
+        before, after = np.equal(self.plain, self.label), np.equal(self.refocused, self.label)
+        return 2 * after + (before == after)
 
 
 class Score(BaseModel):
@@ -65,13 +91,14 @@ class Summary(BaseModel):
     rmce_interval: Interval | None = None
 
 
-class Analysis(BaseModel):
+class Analysis(Reportable):
     """The result of `analyze`.
 
     Attributes:
         samples: in all sets together.
         indices: the place of each set's samples in the test split.
         corruptions: the clean row first.
+        published: others' corruption errors against the same baseline, by method.
     """
 
     format: Literal["focuskit-analysis"] = "focuskit-analysis"
@@ -89,6 +116,30 @@ class Analysis(BaseModel):
     plain: Summary
     refocused: Summary
     corruptions: list[CorruptionResult]
-    profile: FocusProfile
-    indices: list[int]
-    sets: list[SetResult]
+    published: Mapping[str, Mapping[str, float]] = Field(default={}, repr=False)
+    profile: FocusProfile = Field(repr=False)
+    indices: list[int] = Field(repr=False)
+    sets: list[SetResult] = Field(min_length=1, repr=False)
+
+    def report(self) -> Report:
+        from focuskit.report.analysis import analysis_report
+
+        return analysis_report(self)
+
+    def records(self) -> Records:
+        for each in self.sets:
+            for row, outcome in enumerate(each.outcomes()):
+                yield {
+                    "corruption": each.corruption,
+                    "level": each.level,
+                    "index": self.indices[row],
+                    "label": self.classes[each.label[row]],
+                    "plain": self.classes[each.plain[row]],
+                    "refocused": self.classes[each.refocused[row]],
+                    "outcome": OUTCOMES[outcome],
+                    "focus": each.focus[row],
+                    "verdict": Verdict(each.verdict[row]).name.lower(),
+                    "p_value": each.p_value[row],
+                    "size": each.size[row],
+                    "kept": each.kept[row],
+                }

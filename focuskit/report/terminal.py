@@ -1,4 +1,4 @@
-"""An analysis as tables on the terminal."""
+"""Results as tables on the terminal."""
 
 from rich import box
 from rich.console import Console
@@ -6,6 +6,8 @@ from rich.table import Table
 
 from focuskit.evaluation.metrics import Interval
 from focuskit.evaluation.results import Analysis
+from focuskit.report.document import Report
+from focuskit.report.tables import shown_rows
 
 
 def print_analysis(analysis: Analysis) -> None:
@@ -41,6 +43,19 @@ def print_analysis(analysis: Analysis) -> None:
     console.print(rows, overall)
     if analysis.baseline is not None and len(analysis.corruptions) > 1:
         console.print(f"CE is relative to {analysis.baseline.name}.", soft_wrap=True)
+
+
+def print_report(report: Report) -> None:
+    """The findings and the first table."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(report.headline, style="bold", soft_wrap=True)
+    for finding in report.findings:
+        console.print(f"- {finding}", soft_wrap=True)
+    for table in report.tables[:1]:
+        shown = _table(*table.columns)
+        for row in shown_rows(table):
+            shown.add_row(*row)
+        console.print(shown)
 
 
 def _table(first: str, *others: str) -> Table:

@@ -1,0 +1,49 @@
+"""The report of removing outliers from a file."""
+
+from focuskit.cleaning import Cleaning
+from focuskit.report import words
+from focuskit.report.document import Answer, Browser, Card, Records, Report, Stat, Table
+
+
+def cleaning_report(result: Cleaning) -> Report:
+    """How many points went, and which."""
+    found, valid, name = len(result.outliers), result.total - result.invalid, result.file.name
+    counts = {"points": result.total, "outliers": found, "kept": result.kept, "NaN or infinite": result.invalid}
+    findings = [f"{result.out} has the outliers marked." if result.marked else f"{result.out} is without them."]
+    if result.lost:
+        findings.append(f"Its format cannot hold {words.listed(result.lost)}.")
+    browser = Browser(note="No view was stored; run `clean` with --html.")
+    if result.view is not None:
+        card = Card(
+            title=name,
+            subtitle=result.method,
+            tags={},
+            before=Answer(heading="Input", text=words.counted(valid, "point")),
+            after=Answer(heading="Kept", text=words.counted(result.kept, "point")),
+            facts={},
+            view=result.view,
+        )
+        thinned = f"The view holds {result.view.count:,} of the points; outliers are thinned last, so they look denser."
+        browser = Browser(cards=[card], score="outlier score", note=thinned if result.view.count < valid else "")
+    return Report(
+        title=f"outliers in {name}",
+        headline=f"{name} has {words.counted(found, 'outlier')} among {valid:,} points ({found / max(valid, 1):.2%}).",
+        findings=findings,
+        stats=[Stat(name=kind, value=f"{count:,}") for kind, count in counts.items()],
+        settings={"file": str(result.file), "output": str(result.out), "method": result.method},
+        tables=[
+            Table(
+                name="points",
+                title="Points",
+                columns={"file": ""} | dict.fromkeys(counts, ","),
+                rows=[[name, *counts.values()]],
+            )
+        ],
+        browser=browser,
+    )
+
+
+def cleaning_records(result: Cleaning) -> Records:
+    """One row for the file."""
+    counts = {"total": result.total, "invalid": result.invalid, "outliers": len(result.outliers), "kept": result.kept}
+    yield {"file": str(result.file), "out": str(result.out), "method": result.method, **counts}

@@ -1,0 +1,88 @@
+"""An analysis in plain words. A change is claimed only if its paired 95% interval excludes zero."""
+
+from collections.abc import Mapping
+
+from focuskit.evaluation.results import CLEAN
+from focuskit.report.document import Estimate
+from focuskit.report.measures import CORRUPTED, Measures, direction
+from focuskit.report.words import counted, listed, points
+
+_LEAST_MOVE = 0.25  # standard deviations
+_FEW = 30  # samples, below which a bootstrap interval is too narrow
+_NAMED = 8
+
+
+def headline(measures: Measures) -> str:
+    """What refocusing does overall."""
+    plain, refocused = measures.analysis.plain, measures.analysis.refocused
+    clean = _change(measures.gain(CLEAN), plain.clean_accuracy, refocused.clean_accuracy, "clean accuracy")
+    if plain.corrupted_accuracy is None or refocused.corrupted_accuracy is None:
+        return f"Refocusing {clean}."
+    gain = measures.gain(CORRUPTED)
+    corrupted = _change(gain, plain.corrupted_accuracy, refocused.corrupted_accuracy, "accuracy under corruption")
+    return f"Refocusing {corrupted} and {clean}."
+
+
+def findings(measures: Measures) -> list[str]:
+    """What hurts, where focus goes, and what refocusing wins and costs."""
+    analysis, clean = measures.analysis, measures.analysis.corruptions[0]
+    lines = [_harm(measures), _focus(measures), _gains(measures)] if measures.corruptions else []
+    lines.append(
+        f"Of the clean samples, {clean.over_focused:.1%} are over-focused and {clean.under_focused:.1%} under-focused."
+    )
+    if len(analysis.indices) < _FEW:
+        lines.append(f"With {counted(len(analysis.indices), 'sample')} a set, all of this is a rough guide.")
+    return lines
+
+
+def _change(gain: Estimate, before: float, after: float, what: str) -> str:
+    if verb := {1: "raises", -1: "lowers"}.get(direction(gain)):
+        return f"{verb} {what} from {before:.1%} to {after:.1%}"
+    if abs(after - before) < 1e-12:
+        return f"leaves {what} at {after:.1%}"
+    return f"does not clearly change {what} ({before:.1%} to {after:.1%})"
+
+
+def _harm(measures: Measures) -> str:
+    harms = {name: measures.harm(name) for name in measures.corruptions}
+    start = f"Without refocusing, the model is right on {measures.analysis.plain.clean_accuracy:.1%} of clean samples."
+    if not (hurting := _clear(harms, -1)):
+        return f"{start} No corruption clearly hurts it."
+    line = f"{start} It loses the most percentage points to {_with_points(hurting)}."
+    if harmless := [name for name in harms if name not in hurting]:
+        line += f" It is not clearly hurt by {listed(harmless, _NAMED)}."
+    return line
+
+
+def _focus(measures: Measures) -> str:
+    moves = {name: move for name in measures.corruptions if abs((move := measures.move(name)).value) >= _LEAST_MOVE}
+    rows, parts = {row.name: row for row in measures.analysis.corruptions}, []
+    for sign, verb, side in ((1, "rises", "over"), (-1, "falls", "under")):
+        shares = (
+            f"{name} ({getattr(rows[name], f'{side}_focused'):.0%} {side}-focused)" for name in _clear(moves, sign)
+        )
+        if names := list(shares):
+            parts.append(f"{verb} under {listed(names, _NAMED)}")
+    return (
+        f"Against clean inputs of the same size, focus {'. It '.join(parts)}."
+        if parts
+        else "No corruption clearly moves focus."
+    )
+
+
+def _gains(measures: Measures) -> str:
+    gains = {name: measures.gain(name) for name in measures.names}
+    wins, costs = _clear(gains, 1), _clear(gains, -1)
+    won = f"wins points on {_with_points(wins)}" if wins else "has no clear win"
+    cost = f"costs points on {_with_points(costs)}" if costs else "has no clear cost"
+    return f"Refocusing {won}. It {cost}."
+
+
+def _clear(changes: Mapping[str, Estimate], sign: int) -> dict[str, float]:
+    """The changes that clearly go this way, largest first."""
+    ordered = sorted(changes.items(), key=lambda item: -sign * item[1].value)
+    return {name: change.value for name, change in ordered if direction(change) == sign}
+
+
+def _with_points(changes: Mapping[str, float]) -> str:
+    return listed((f"{name} ({points(change)})" for name, change in changes.items()), _NAMED)

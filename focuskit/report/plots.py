@@ -1,0 +1,189 @@
+"""The figures of one analysis, or of several side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from scipy.special import ndtr
+
+from focuskit.evaluation.metrics import Interval, wilson
+from focuskit.evaluation.results import CLEAN
+from focuskit.report.document import Figure, Panel, Series
+from focuskit.report.measures import CORRUPTED, SIDES, Measures
+
+Runs = Mapping[str, Measures]
+Point = tuple[float, Interval | None]
+
+_BINS = 40
+_LEAST_PER_BIN = 10
+
+
+def accuracy(runs: Runs) -> Figure:
+    """Accuracy for each corruption."""
+    names, series = _names(runs), []
+    for run, side, style in _sides(runs):
+        scores = {row.name: getattr(row, side) for row in run.analysis.corruptions}
+        series.append(
+            _dots(names, {name: (each.accuracy, each.accuracy_interval) for name, each in scores.items()}, style)
+        )
+    return Figure(
+        name="accuracy",
+        title="What refocusing wins and costs",
+        caption="Accuracy over all levels of each corruption.",
+        y_label="accuracy",
+        panels=[Panel(series=series, categories=names, x_tag="Corruption")],
+    )
+
+
+def errors(runs: Runs) -> Figure | None:
+    """CE for each corruption beside the published rows, if there is a baseline."""
+    own = []
+    for run, side, style in _sides(runs):
+        summary, scores = (
+            getattr(run.analysis, side),
+            {row.name: getattr(row, side) for row in run.analysis.corruptions},
+        )
+        found: dict[str, Point] = {name: (each.ce, None) for name, each in scores.items() if each.ce is not None}
+        own.append((found | ({} if summary.mce is None else {"mCE": (summary.mce, summary.mce_interval)}), style))
+    analyses = [run.analysis for run in runs.values() if run.analysis.baseline]
+    if not (names := [name for name in (*_names(runs), "mCE") if any(name in found for found, _ in own)]):
+        return None
+    series = [_dots(names, found, style) for found, style in own if found]
+    for at, (method, row) in enumerate(analyses[0].published.items()):
+        style = {"name": f"{method} (published)", "colour": max(len(runs), 2) + at, "hollow": True}
+        series.append(_dots(names, {name: (ce, None) for name, ce in with_mean(row).items()}, style))
+    return Figure(
+        name="corruption-error",
+        title="Corruption error",
+        caption=f"Lower is better. The dotted line is {analyses[0].baseline and analyses[0].baseline.name}. "
+        f"Run here on {analyses[0].data}, {len(analyses[0].indices):,} samples a set.",
+        y_label="CE",
+        y_format=".3f",
+        panels=[Panel(series=series, categories=names, reference=1, x_tag="Corruption")],
+    )
+
+
+def with_mean(row: Mapping[str, float]) -> dict[str, float]:
+    """A published row of CE with its mCE."""
+    return {**row, "mCE": round(float(np.mean(list(row.values()))), 3)}
+
+
+def shifts(runs: Runs) -> Figure:
+    """Where each corruption takes focus."""
+    names, series = _names(runs), []
+    for at, (label, run) in enumerate(runs.items()):
+        found = {name: (shift.value, shift.interval) for name in run.names if (shift := run.shift(name))}
+        series.append(_dots(names, found, {"name": label if len(runs) > 1 else "mean focus", "colour": at}))
+    return Figure(
+        name="focus-shift",
+        title="Where focus moves",
+        caption="Against training inputs of the same size: over-focus is to the right, under-focus to the left.",
+        y_label="standard deviations from the training mean",
+        y_format="+.2f",
+        panels=[Panel(series=series, categories=names, reference=0, x_tag="Corruption")],
+    )
+
+
+def levels(runs: Runs) -> Figure | None:
+    """Accuracy by level, from the clean set on."""
+    panels = []
+    for name in _names(runs)[1:]:
+        series = []
+        for run, side, style in _sides(runs):
+            if name in run.corruptions:
+                correct = [*run.correct(CLEAN, side), *run.correct(name, side)]
+                series.append(_rates([0, *(each.level for each in run.sets(name))], correct, style))
+        panels.append(Panel(title=name, series=series, tags={"Corruption": name}, x_tag="Level"))
+    if not panels:
+        return None
+    return Figure(
+        name="accuracy-by-level",
+        title="Accuracy by level",
+        caption="Level 0 is the clean set.",
+        x_label="level",
+        y_label="accuracy",
+        panels=panels,
+    )
+
+
+def histograms(run: Measures) -> Figure:
+    """Focus under each corruption over the training profile."""
+    edges = _edges(run, _BINS)
+    centres = ((edges[:-1] + edges[1:]) / 2).tolist()
+    below = ndtr(run.analysis.profile.normal_score(edges[1:-1], np.full(_BINS - 1, run.size)))
+    training = Series(name="training profile", mark="area", x=centres, y=np.diff([0, *below, 1]).tolist())
+    panels = []
+    for name in run.names:
+        focus = run.focus(name)
+        shares = np.histogram(focus.clip(edges[0], edges[-1]), edges)[0] / focus.size
+        found = Series(name="test samples", mark="bars", x=centres, y=shares.tolist(), colour=0)
+        panels.append(Panel(title=name, series=[training, found], thresholds=run.thresholds, tags={"Corruption": name}))
+    return Figure(
+        name="focus-histograms",
+        title="Focus against the training profile",
+        caption="Under-focus lies left of the dashed thresholds and over-focus right of them. Focus depends on size, "
+        f"so each sample is shown at its equivalent for {run.size:,} elements. The end bins take in all beyond them.",
+        x_label="focus",
+        y_label="share of samples",
+        x_format=".3f",
+        panels=panels,
+    )
+
+
+def accuracy_by_focus(run: Measures) -> Figure:
+    """Accuracy in bins of focus."""
+    edges, series = _edges(run, _BINS // 3), []
+    groups: list[tuple[str | None, str, dict]] = [(CLEAN, "plain", {"name": "clean, plain"})]
+    if run.corruptions:
+        groups += [(CORRUPTED, side, {"name": f"corrupted, {side}", "colour": 1 - at}) for at, side in enumerate(SIDES)]
+    for name, side, style in groups:
+        bins, correct = np.digitize(run.focus(name), edges[1:-1]), run.correct(name, side)
+        filled = np.flatnonzero(np.bincount(bins.ravel()) >= _LEAST_PER_BIN)
+        line = _rates((edges[filled] + edges[filled + 1]) / 2, [correct[bins == at] for at in filled], style)
+        # A bin holds several corruptions of one sample, so its interval would be too narrow.
+        series.append(line if name == CLEAN else line.model_copy(update={"intervals": None}))
+    return Figure(
+        name="accuracy-by-focus",
+        title="Accuracy against focus",
+        caption=f"Bins of at least {_LEAST_PER_BIN} samples. The dashed lines are the thresholds.",
+        x_label="focus",
+        y_label="accuracy",
+        x_format=".3f",
+        panels=[Panel(series=series, thresholds=run.thresholds)],
+    )
+
+
+def _names(runs: Runs) -> list[str]:
+    return list(dict.fromkeys(name for run in runs.values() for name in run.names))
+
+
+def _sides(runs: Runs) -> Iterator[tuple[Measures, str, dict]]:
+    """Each run plain and refocused, with its look. A lone run has a colour for each side."""
+    for at, (label, run) in enumerate(runs.items()):
+        for side in SIDES:
+            plain, alone = side == "plain", len(runs) == 1
+            yield (
+                run,
+                side,
+                {
+                    "name": side if alone else f"{label}, {side}",
+                    "colour": int(plain) if alone else at,
+                    "hollow": plain and not alone,
+                },
+            )
+
+
+def _dots(names: list[str], points: Mapping[str, Point], style: dict) -> Series:
+    found = {at: points[name] for at, name in enumerate(names) if name in points}
+    values, intervals = [value for value, _ in found.values()], [interval for _, interval in found.values()]
+    return Series(mark="dots", x=list(found), y=values, intervals=intervals, **style)
+
+
+def _rates(x: Sequence[float] | np.ndarray, correct: Sequence[np.ndarray], style: dict) -> Series:
+    intervals: list[Interval | None] = [wilson(int(each.sum()), len(each)) for each in correct]
+    return Series(mark="line", x=list(x), y=[each.mean() for each in correct], intervals=intervals, **style)
+
+
+def _edges(run: Measures, bins: int) -> np.ndarray:
+    ends = [*run.thresholds, run.mean - 3.5 * run.sd, run.mean + 3.5 * run.sd]
+    ends += [end for name in run.names for end in np.quantile(run.focus(name), [0.01, 0.99])]
+    return np.linspace(min(ends), max(ends), bins + 1)
