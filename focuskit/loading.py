@@ -10,6 +10,7 @@ from focuskit.errors import FocuskitError
 from focuskit.modality import Modality, installed
 from focuskit.model import Model
 from focuskit.network import Network
+from focuskit.plugins import install_hint
 from focuskit.registry import choose
 
 
@@ -52,7 +53,9 @@ def _find_model(name: str, layer: str | None) -> Model:
             return model
     if path.exists():
         raise FocuskitError(f"{name} is not a checkpoint that focuskit can read")
-    raise FocuskitError(f"no model {name!r}: it is neither a file nor one of {', '.join(sorted(shipped))}")
+    raise FocuskitError(
+        f"no model {name!r}: it is neither a file nor one of {', '.join(sorted(shipped))}" + install_hint(name)
+    )
 
 
 def open_data(name: str | Path | Dataset, modality: Modality) -> Dataset:
@@ -62,9 +65,13 @@ def open_data(name: str | Path | Dataset, modality: Modality) -> Dataset:
     if data := modality.open_data(str(name)):
         return data
     if Path(name).exists():
-        raise FocuskitError(f"{name} holds no {modality.name} data in a layout that focuskit knows")
+        raise FocuskitError(
+            f"{name} holds no {modality.name} data in a layout that focuskit knows" + install_hint(str(name))
+        )
     known = ", ".join(sorted(modality.sources))
-    raise FocuskitError(f"no {modality.name} data {str(name)!r}: it is neither a path nor one of {known}")
+    raise FocuskitError(
+        f"no {modality.name} data {str(name)!r}: it is neither a path nor one of {known}" + install_hint(str(name))
+    )
 
 
 def find_data(name: str | Path) -> tuple[Dataset, Modality]:
@@ -73,4 +80,6 @@ def find_data(name: str | Path) -> tuple[Dataset, Modality]:
         if data := modality.open_data(str(name)):
             return data, modality
     known = ", ".join(sorted(source for modality in installed().values() for source in modality.sources))
-    raise FocuskitError(f"no data {str(name)!r}: it is neither a path in a known layout nor one of {known}")
+    raise FocuskitError(
+        f"no data {str(name)!r}: it is neither a path in a known layout nor one of {known}" + install_hint(str(name))
+    )

@@ -26,6 +26,9 @@ class Model:
     card: ModelCard
     modality: Modality
 
+    def __post_init__(self) -> None:
+        self.modality = self.modality.for_model(self.card)
+
     def refocuser(self, influence: str | None = None, policy: str | None = None, rule: Rule | None = None) -> Refocuser:
         """A refocuser with the card's influence, policy and profile, unless others are named."""
         influence = influence or self.card.influence
