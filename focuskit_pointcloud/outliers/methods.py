@@ -51,8 +51,7 @@ class Surface(Method):
     @torch.no_grad()
     def score(self, cloud: Neighbours) -> np.ndarray:
         if len(cloud) <= NEIGHBOURS:  # too few to show a surface, so only gross outliers go
-            reach = _per_tile(cloud, lambda rows: cloud.query(rows, 4)[0][:, -1])
-            return reach / np.median(reach) - 10
+            return Sor(2, 3.0).score(cloud)
         spacings = cloud.spacings(LINKS - 1)
 
         def log_odds(rows: np.ndarray) -> np.ndarray:
