@@ -124,9 +124,12 @@ def predict(
 
 def _predict(file: str, sample: Input, model: Model, refocuser: Refocuser, views: bool) -> Prediction:
     size, least = len(sample.elements), refocuser.network.min_elements
-    if size < least:
-        raise FocuskitError(f"has {size} elements, and the model needs at least {least}")
-    result = refocuser(sample.elements[None])
+    try:
+        result = refocuser(sample.elements[None])
+    except (RuntimeError, IndexError):
+        if size < least:  # many models run on fewer elements than refocusing keeps for them, but not all
+            raise FocuskitError(f"has {size} elements, and the model needs at least {least}") from None
+        raise
     plain, refocused = (_answer(logits[0], model.card.classes) for logits in (result.plain_logits, result.logits))
     everything = result.kept.new_ones(size)
     indices, kept = list(range(size)) if sample.source is None else sample.source.tolist(), result.kept[0].tolist()

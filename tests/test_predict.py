@@ -74,3 +74,8 @@ def test_fail_on_gates_on_the_verdict(model, tmp_path, cli):
     assert cli(*command, "--alpha", 1e-9, "--beta", 1e-9).code == 3
     assert "calibrate" in cli(*command, "--influence", "feature-sum").err
     assert "overwrite" in cli(*command, "--json", scan).err
+
+
+def test_a_handful_of_points_still_gets_an_answer(model, tmp_path):
+    io.write(tmp_path / "few.pts", ellipsoid(7))
+    assert predict(tmp_path / "few.pts", model).predictions[0].kept == list(range(7))

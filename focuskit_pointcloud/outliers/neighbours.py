@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-TILE = 2**17
+TILE = 2**16
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
