@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn.functional import leaky_relu_
 
-from focuskit_pointcloud.ops import Packing, edge_max, linear, neighbour_sum
+from focuskit_pointcloud.ops import Packing, edge_max, neighbour_sum
 from focuskit_pointcloud.outliers.geometry import FEATURES, LINKS
 
 WEIGHTS = Path(__file__).with_name("scorer.safetensors")
@@ -31,20 +32,12 @@ class Scorer(nn.Module):
         packing = Packing(np.array([len(links)]), torch.arange(len(links)), len(links))
         x = features
         for layer in self.embed:
-            x = _apply(layer, x)
+            x = leaky_relu_(layer(x), 0.1)
         for edges, mix in zip(self.edges, self.mixes, strict=True):
-            strongest = edge_max(_project(edges, x), links, packing).relu()
-            x = x + _apply(mix, torch.cat([x, strongest, neighbour_sum(x, links, packing) / LINKS], dim=1))
+            strongest = edge_max(edges(x), links, packing).relu()
+            seen = torch.cat([x, strongest, neighbour_sum(x, links, packing) / LINKS], dim=1)
+            x = x + leaky_relu_(mix(seen), 0.1)
         return self.head(x)[:, 0]
-
-
-def _project(layer: nn.Module, x: Tensor) -> Tensor:
-    assert isinstance(layer, nn.Linear)
-    return linear(x, layer.weight, layer.bias)
-
-
-def _apply(layer: nn.Module, x: Tensor) -> Tensor:
-    return nn.functional.leaky_relu(_project(layer, x), 0.1)
 
 
 @functools.cache
