@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
-
+from focuskit.report.document import Records, Report, Reportable
 from focuskit.view import View
 
 
-class Cleaning(BaseModel):
+class Cleaning(Reportable):
     """The result of `clean`. Rows count from 0 in the input's own order, NaN rows included.
 
     Attributes:
@@ -31,3 +30,13 @@ class Cleaning(BaseModel):
     lost: list[str]
     outliers: list[int]
     view: View | None = None
+
+    def report(self) -> Report:
+        from focuskit.report.cleaning import cleaning_report
+
+        return cleaning_report(self)
+
+    def records(self) -> Records:
+        from focuskit.report.cleaning import cleaning_records
+
+        return cleaning_records(self)

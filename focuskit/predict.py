@@ -16,6 +16,7 @@ from focuskit.plugins import install_hint
 from focuskit.profile import Rule, Verdict
 from focuskit.progress import track
 from focuskit.refocus.refocuser import Refocuser
+from focuskit.report.document import Records, Report, Reportable
 from focuskit.view import View
 
 _RANKED = 5
@@ -66,7 +67,7 @@ class Failure(BaseModel):
     error: str
 
 
-class Predictions(BaseModel):
+class Predictions(Reportable):
     """The result of `predict`."""
 
     format: Literal["focuskit-predictions"] = "focuskit-predictions"
@@ -79,6 +80,16 @@ class Predictions(BaseModel):
     seed: int
     predictions: list[Prediction]
     failures: list[Failure]
+
+    def report(self) -> Report:
+        from focuskit.report.predictions import predictions_report
+
+        return predictions_report(self)
+
+    def records(self) -> Records:
+        from focuskit.report.predictions import prediction_records
+
+        return prediction_records(self)
 
 
 def predict(
