@@ -6,6 +6,7 @@ from pathlib import Path
 from focuskit.dataset import Dataset
 from focuskit.sources import Source
 from focuskit_pointcloud.data import modelnet40, modelnet40c, modelnet_off, modelnetc, scanobjectnn, shapenet
+from focuskit_pointcloud.data.adversarial import Adversarial
 from focuskit_pointcloud.data.demo import Demo
 from focuskit_pointcloud.data.folder import ClassFolders
 from focuskit_pointcloud.data.modelnet40 import ModelNet40
@@ -32,7 +33,7 @@ _NAMED: dict[str, tuple[Source, Callable[[], Dataset]]] = {
     "scanobjectnn-hardest": _scanobjectnn("PB_T50_RS"),
     "shapenet": (shapenet.SOURCE, lambda: ShapeNet(shapenet.SOURCE.locate())),
 }
-_LAYOUTS = (Suite, ShapeNet, ModelNet40, ModelNet40C, ScanObjectNN, ModelNetMeshes, ClassFolders)
+_LAYOUTS = (Adversarial, Suite, ShapeNet, ModelNet40, ModelNet40C, ScanObjectNN, ModelNetMeshes, ClassFolders)
 
 SOURCES = {name: source for name, (source, _) in _NAMED.items()}
 

@@ -1,0 +1,84 @@
+"""Training and storing the small networks that attacks and defenses bring along."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+import focuskit
+from focuskit.errors import FocuskitError
+from focuskit.files import atomic
+from focuskit.progress import track
+from focuskit.samples import Samples
+
+
+@contextmanager
+def seeded(device: torch.device, *seeds: int) -> Iterator[None]:
+    """For the block, torch draws from a stream of these seeds; the caller's stream is left as it was."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+        yield
+
+
+def fingerprint(*parts: object) -> str:
+    """A file name that changes with these tensors and values, and with focuskit's version."""
+    digest = hashlib.sha256(focuskit.__version__.encode())
+    for part in parts:
+        digest.update(
+            part.detach().cpu().double().numpy().tobytes() if isinstance(part, Tensor) else repr(part).encode()
+        )
+    return digest.hexdigest()[:24]
+
+
+def minimise(
+    loss: Callable[[Tensor, Tensor], Tensor],
+    weights: Iterable[Tensor],
+    samples: Samples,
+    steps: int,
+    learning_rate: float,
+    batch_size: int = 32,
+) -> None:
+    """Adam on `loss(points, labels)` over random batches, with a short warm-up and a cosine decay."""
+    weights = list(weights)
+    samples = samples.to(weights[0].device)
+    # Clouds of mixed sizes are cut to the smallest.
+    points = samples.elements[:, : int(samples.valid.sum(dim=1).min())]
+    optimizer = torch.optim.Adam(weights, learning_rate)
+    for step in track(range(steps), "training"):
+        done = (step + 0.5) / steps
+        optimizer.param_groups[0]["lr"] = learning_rate * min(1, 20 * done) * (1 + math.cos(math.pi * done)) / 2
+        chosen = torch.randperm(len(samples), device=points.device)[:batch_size]
+        with torch.enable_grad():
+            loss(points[chosen], samples.labels[chosen]).backward(inputs=weights)
+        nn.utils.clip_grad_norm_(weights, 5.0)
+        optimizer.step()
+        optimizer.zero_grad()
+    if not all(weight.isfinite().all() for weight in weights):
+        raise FocuskitError("the weights became NaN in training")
+
+
+def save_weights(path: Path, module: nn.Module, half: bool = False) -> None:
+    """Store the module's state, in 16 bits if `half`."""
+    state = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in module.state_dict().items()}
+    if half:
+        state = {name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in state.items()}
+    with atomic(path) as temporary:
+        temporary.write_bytes(safetensors.torch.save(state, {"version": "1"}))
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """A state from a safetensors file or a torch file of bare tensors. No code in it is run."""
+    if not path.is_file():
+        raise FocuskitError(f"{path} is missing")
+    try:
+        if path.suffix == ".safetensors":
+            return safetensors.torch.load_file(path)
+        return dict(torch.load(path, "cpu", weights_only=True))
+    except Exception:  # torch.load fails in many ways on a foreign file
+        raise FocuskitError(f"{path} does not hold network weights") from None

@@ -1,0 +1,57 @@
+"""What is recorded of one attacked batch."""
+
+import torch
+from torch import Tensor
+
+from focuskit.attack_result import CloudResult
+from focuskit.batch import full_mask
+from focuskit.refocus.refocuser import Refocuser
+from focuskit.samples import Samples
+from focuskit_pointcloud.attacks.base import Outcome
+from focuskit_pointcloud.attacks.geometry import chamfer, hausdorff, length
+from focuskit_pointcloud.attacks.learning import seeded
+from focuskit_pointcloud.defenses import Defense
+
+
+@torch.no_grad()
+def measure(
+    victim: Defense,
+    detector: Refocuser,
+    clean: Samples,
+    outcome: Outcome,
+    indices: list[int],
+    targets: Tensor | None = None,
+    seed: int = 0,
+) -> list[CloudResult]:
+    """A row for each cloud. A random victim's draws depend on `seed` and on nothing the attack did."""
+    points, labels, attacked = clean.elements, clean.labels, outcome.points
+    with seeded(points.device, seed, 1):
+        before = victim.predict(points)
+    with seeded(points.device, seed, 1):
+        replay = victim.predict(attacked)
+    after = replay if outcome.queries is None else outcome.prediction
+    columns = {
+        "label": labels,
+        "target": targets,
+        "before": before,
+        "after": after,
+        "success": after != labels if targets is None else after == targets,
+        "replayed": replay != labels if targets is None else replay == targets,
+        "queries": outcome.queries,
+        "chamfer": chamfer(attacked, points),
+        "hausdorff": hausdorff(attacked, points),
+        "l2": length(outcome.offsets),
+        "moved": (outcome.offsets.norm(dim=2) > 1e-6).sum(dim=1),
+    }
+    lists = {name: [None] * len(clean) if column is None else column.tolist() for name, column in columns.items()}
+    assert detector.profile is not None
+    for when, clouds in (("before", points), ("after", attacked)):
+        reading = detector.read(clouds, full_mask(clouds, None))
+        measured = reading.focus.cpu().numpy(), reading.sizes.cpu().numpy()
+        lists[f"focus_{when}"] = measured[0].tolist()
+        lists[f"score_{when}"] = detector.profile.normal_score(*measured).tolist()
+        lists[f"verdict_{when}"] = detector.rule.verdict(detector.profile, *measured).tolist()
+    return [
+        CloudResult.model_validate({"index": index, **{name: column[at] for name, column in lists.items()}})
+        for at, index in enumerate(indices)
+    ]
