@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from torch import Tensor, nn
 
+from focuskit.attack_result import AttackResult
 from focuskit.checkpoint import ModelCard
 from focuskit.cleaning import Cleaning
 from focuskit.dataset import Dataset
@@ -82,6 +83,10 @@ class Modality(ABC):
     def clean(self, file: Path, out: Path, **options: Any) -> Cleaning:
         """Write a file again without its outliers, for `focuskit clean`."""
         raise NotImplementedError(f"{self.name} files cannot be cleaned")
+
+    def attack(self, model: "Model", data: str, **options: Any) -> AttackResult:
+        """Run an adversarial attack, for `focuskit attack`."""
+        raise NotImplementedError(f"there are no attacks on {self.name} models")
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         """What a model trained on these samples expects of its input."""

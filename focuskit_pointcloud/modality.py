@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from focuskit.attack_result import AttackResult
 from focuskit.checkpoint import ModelCard
 from focuskit.cleaning import Cleaning
 from focuskit.dataset import Dataset
@@ -57,6 +58,11 @@ class PointClouds(Modality):
         from focuskit_pointcloud.outliers import clean
 
         return clean(file, out, **options)
+
+    def attack(self, model: Model, data: str, **options: Any) -> AttackResult:
+        from focuskit_pointcloud.attacks.run import run_attack
+
+        return run_attack(model, data, **options)
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         return {"points": samples.elements.shape[1], "up": "y", "normalisation": "unit-ball"}

@@ -1,0 +1,73 @@
+"""`focuskit attack`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from focuskit.cli import options
+from focuskit.errors import FocuskitError
+
+_ATTACKS = (
+    "shape-invariant, shape-invariant-query, ifgm, minimal, smooth, gen3d-add, gen3d-pert, advpc, drop, knn, geoa3, "
+    "in-focus, or none to score saved clouds."
+)
+_DEFENSES = (
+    "refocus, refocus:600, srs, sor, median-or, lpf, dup-net, at, focus-at, gvg, pagn, causalpc or label-only; "
+    "or a chain, such as sor+at."
+)
+
+
+def command(
+    *,
+    model: options.Model = "default",
+    data: options.Data,
+    attack: Annotated[str, Option(metavar="NAME", help=_ATTACKS)],
+    defense: Annotated[str, Option(metavar="NAME", help=_DEFENSES)] = "none",
+    adaptive: Annotated[bool, Option("--adaptive", help="Attack through the defense (BPDA, EOT).")] = False,
+    targeted: Annotated[bool, Option("--targeted", help="Aim each cloud at a random other class.")] = False,
+    setting: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting of the attack; may be repeated.")
+    ] = None,
+    surrogate: Annotated[str | None, Option(metavar="M", help="Take gradients from this model instead.")] = None,
+    draws: Annotated[int, Option(min=1, metavar="N", help="Draws of a random defense for each gradient.")] = 10,
+    fit_steps: Annotated[int, Option(min=0, metavar="N", help="Batches to fit a trained defense on.")] = 300,
+    upsampler: Annotated[Path | None, Option(metavar="FILE", help="PU-Net weights for dup-net and causalpc.")] = None,
+    limit: options.Limit = None,
+    layer: options.Layer = None,
+    save: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the adversarial clouds as .h5, for --data.")
+    ] = None,
+    json: options.Json = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Success of an adversarial attack on a model and its defense.
+
+    A run that is cut short goes on from its last batch when the same command is given again.
+    """
+    from rich.console import Console
+
+    from focuskit.loading import open_model
+
+    if faulty := [each for each in setting or () if "=" not in each]:
+        raise FocuskitError(f"cannot read --set {faulty[0]!r}; expected NAME=VALUE")
+    opened = open_model(model, device, layer)
+    result = opened.modality.attack(
+        opened,
+        data,
+        attack=attack,
+        defense=defense,
+        settings=dict(each.split("=", 1) for each in setting or ()),
+        adaptive=adaptive,
+        targeted=targeted,
+        surrogate=surrogate,
+        draws=draws,
+        fit_steps=fit_steps,
+        upsampler=upsampler,
+        limit=limit,
+        save=save,
+        seed=seed,
+    )
+    options.write_json(json, result)
+    Console().print(result)
