@@ -1,0 +1,180 @@
+"""The jobs behind the attack tables, in order of priority. `attack_tables.py` runs them."""
+
+import fcntl
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from focuskit.loading import find_data, open_model
+from focuskit.model import Model
+from focuskit.samples import Samples
+from focuskit_pointcloud.attacks import Attack, Outcome, build_attack
+from focuskit_pointcloud.attacks.base import Iterative
+from focuskit_pointcloud.attacks.learning import seeded
+from focuskit_pointcloud.attacks.measure import measure
+from focuskit_pointcloud.attacks.run import random_targets
+from focuskit_pointcloud.defenses import Defense, defend
+
+SMALL, LARGE = "default", ("dgcnn", "pointnet", "gdanet")
+QUERY = "shape-invariant-query"
+ATTACKS = (
+    "ifgm", "shape-invariant", "gen3d-pert", "minimal", "smooth", "gen3d-add", "advpc", "drop", "knn", "geoa3",
+    "in-focus",
+)  # fmt: skip
+NOISY_SOR, SILENT_SOR = "srs:0.05+sor:2:2", "label-only+sor:2:2"
+FILTERS = ("srs:0.5", "srs:0.3", "sor", "refocus", "refocus:600", NOISY_SOR)
+TRAINED = ("lpf", "at", "focus-at", "gvg", "pagn")
+SMALL_DEFENSES = ("none", *FILTERS[1:], *TRAINED, "dup-net", "causalpc:4:4")
+QUERY_DEFENSES = ("none", *FILTERS, *TRAINED, "dup-net", "causalpc:1:1", SILENT_SOR)
+ADAPTIVE_STEPS, ADAPTIVE_DRAWS, QUERY_LIMIT = 40, 4, 2049
+FIT_STEPS = {SMALL: 150, "dgcnn": 100, "pointnet": 100, "gdanet": 60}
+
+
+class Job(NamedTuple):
+    """Clouds `start:stop` of one seeded order of the test split, the order that `--limit` uses.
+
+    The kinds are `clean` (fit the defense and classify), `static` and `adaptive`; `transfer` is one
+    static attack scored against every defense, and `targeted` is against none.
+    """
+
+    kind: str
+    model: str
+    attack: str
+    defense: str
+    start: int
+    stop: int
+
+
+def plan() -> list[Job]:
+    """All jobs, the most needed first. Later ones add clouds to cells that have some."""
+    step = {"dgcnn": 25, "pointnet": 100, "gdanet": 10}
+    headline = ("none", "refocus:600", NOISY_SOR, SILENT_SOR)
+    free, costly = ("none", *FILTERS, SILENT_SOR), ("dup-net", "causalpc:1:1")
+
+    def clean(model: str, defenses: tuple[str, ...]) -> list[Job]:
+        return [Job("clean", model, "none", d, 0, 250 if d[:3] in ("dup", "cau") else 2468) for d in defenses]
+
+    def query(model: str, defenses: tuple[str, ...], stop: int, kind: str = "static") -> list[Job]:
+        sizes = {d: 5 if d in costly else min(step[model], 25 if kind == "adaptive" else 100) for d in defenses}
+        chunks = [(at, d) for at in range(0, stop, 5) for d in defenses if at % sizes[d] == 0]
+        return [Job(kind, model, QUERY, d, at, at + sizes[d]) for at, d in chunks]
+
+    def adaptive(attacks: tuple[str, ...], start: int) -> list[Job]:
+        return [Job("adaptive", SMALL, a, d, start, start + 50) for a in attacks for d in SMALL_DEFENSES]
+
+    jobs = clean(SMALL, SMALL_DEFENSES[::-1])
+    jobs += [Job("transfer", SMALL, attack, "none", 0, 100) for attack in ATTACKS]
+    jobs += clean("dgcnn", free) + query("dgcnn", headline, 25) + adaptive(ATTACKS, 0)
+    jobs += query("dgcnn", headline, 100) + query("dgcnn", free, 25) + query("dgcnn", headline[1:], 25, "adaptive")
+    jobs += clean("pointnet", free) + query("pointnet", free, 100) + clean("gdanet", headline)
+    jobs += query("gdanet", free, 10)
+    jobs += [Job("targeted", SMALL, attack, "none", 0, 50) for attack in ATTACKS if attack != "drop"]
+    for model in ("pointnet", "dgcnn"):
+        jobs += clean(model, TRAINED) + query(model, TRAINED, step[model])
+    for model in LARGE:
+        jobs += clean(model, QUERY_DEFENSES) + query(model, QUERY_DEFENSES, 5)
+    for model in LARGE:
+        jobs += query(model, QUERY_DEFENSES[1:], 5, "adaptive")
+    for model in LARGE:
+        jobs += query(model, (*free, *TRAINED), 100)
+    jobs += adaptive(ATTACKS, 50)
+    for model in LARGE:
+        jobs += query(model, QUERY_DEFENSES, 100) + query(model, QUERY_DEFENSES[1:], 100, "adaptive")
+    return list(dict.fromkeys(jobs))
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Runs jobs. `models` are `(name, file)` pairs, and `tiny` shrinks every job to a smoke test."""
+
+    models: tuple[tuple[str, str], ...]
+    device: str
+    locks: Path
+    tiny: bool = False
+
+    def run(self, job: Job) -> Iterator[dict]:
+        """The job's cells, each as soon as it is known."""
+        model = self.model(job.model)
+        place, plain = model.network.device, self.victim(job.model, "none")
+        indices, batch = self.clouds(model, job.start, job.start + 2 if self.tiny else job.stop)
+        cell = {**job._asdict(), "hardware": torch.cuda.get_device_name(place) if place.type == "cuda" else "CPU"}
+        victim = self.victim(job.model, job.defense)
+        with seeded(place, job.start):
+            if job.kind == "clean":
+                right = torch.cat([victim.predict(part.elements) == part.labels for part in batch.batches(100)])
+                yield {**cell, "fit_steps": self.fit_steps(job.model), "correct": right.int().tolist()}
+                return
+            attack = self.attack(job)
+            targets = None
+            if job.kind == "targeted":
+                targets = random_targets(self.data.split("test").labels, len(self.data.classes), 0)[indices].to(place)
+            surrogate = None if job.kind == "adaptive" else plain
+            draws = 2 if self.tiny else ADAPTIVE_DRAWS
+            outcome = attack(victim, batch.elements, batch.labels, targets, surrogate=surrogate, draws=draws)
+        cell["settings"] = (attack if surrogate else attack.adapted(victim)).model_dump()
+        for defense in SMALL_DEFENSES if job.kind == "transfer" else [job.defense]:
+            rows = self.rows(job.model, defense, batch, outcome, indices, targets, job.start)
+            yield {**cell, "defense": defense, "clouds": rows}
+
+    def rows(
+        self, name: str, defense: str, batch: Samples, outcome: Outcome, indices: list[int], *rest: object
+    ) -> dict[str, list]:
+        """The clouds' results as columns, rounded to keep the files small."""
+        rows = measure(self.victim(name, defense), self.model(name).refocuser(), batch, outcome, indices, *rest)
+        columns = {field: [getattr(row, field) for row in rows] for field in type(rows[0]).model_fields}
+        return {key: [float(f"{x:.4g}") if isinstance(x, float) else x for x in col] for key, col in columns.items()}
+
+    def attack(self, job: Job) -> Attack:
+        """At its published settings, but GeoA3 for one round, and adaptive attacks on a short schedule."""
+        settings: dict[str, int] = {"rounds": 1} if job.attack == "geoa3" else {}
+        if job.attack == QUERY:
+            settings = {"max_queries": 8, "probes": 4} if self.tiny else {"max_queries": QUERY_LIMIT}
+        elif job.attack == "smooth" and (job.kind == "adaptive" or self.tiny):
+            settings = {"copies": ADAPTIVE_DRAWS}
+        elif job.attack == "drop" and self.tiny:
+            settings = {"rounds": 1}
+        attack = build_attack(job.attack, **settings)
+        if isinstance(attack, Iterative) and (job.kind == "adaptive" or self.tiny):
+            return attack.shortened(1 if self.tiny else ADAPTIVE_STEPS)
+        return attack
+
+    def clouds(self, model: Model, start: int, stop: int) -> tuple[list[int], Samples]:
+        """Places in the test split, and those clouds on the model's device."""
+        test = self.data.split("test")
+        indices = np.random.default_rng(0).permutation(len(test))[start:stop]
+        chosen = Samples(test.elements[indices], model.labels_for(self.data)[test.labels[indices]])
+        return indices.tolist(), chosen.to(model.network.device)
+
+    def fit_steps(self, name: str) -> int:
+        """Batches of 32 that a trained defense gets."""
+        return 1 if self.tiny else FIT_STEPS[name]
+
+    @functools.cached_property
+    def data(self):
+        """ModelNet40."""
+        data = find_data("modelnet40")[0]
+        if self.tiny:
+            data.split = functools.cache(lambda name, whole=data.split: whole(name)[: 4 if name == "train" else None])
+        return data
+
+    @functools.cache  # noqa: B019
+    def model(self, name: str) -> Model:
+        """Opened once, with a profile."""
+        model = open_model(dict(self.models)[name], self.device)
+        if model.refocuser().profile is None:
+            model.calibrate(self.data.split("train").sample(64, 0))
+        return model
+
+    @functools.cache  # noqa: B019
+    def victim(self, name: str, defense: str) -> Defense:
+        """Built once in each process, and fitted by only one of them."""
+        model = self.model(name)
+        with (self.locks / f"{name}-{defense}.lock").open("w") as lock:
+            if defense.split(":")[0] in (*TRAINED, "causalpc"):
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            return defend(model, defense, self.data, fit_steps=self.fit_steps(name))
