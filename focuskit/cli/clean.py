@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from focuskit.cli import options
+from focuskit.cli import options, outputs
 from focuskit.cli.predict import Up
-from focuskit.errors import FocuskitError
 
 
 def command(
@@ -23,18 +22,27 @@ def command(
     model: Annotated[str, Option(metavar="M", help="The model that feature-sum reads.")] = "default",
     up: Up = None,
     json: options.Json = None,
+    html: outputs.Html = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
     """Write a point cloud again without its outliers."""
     from focuskit.modality import installed
 
-    if json is not None and json.resolve() in (file.resolve(), out.resolve()):
-        raise FocuskitError(f"--json would overwrite the point cloud {json}")
+    outputs.check_apart([file, out, model], json=json, html=html)
     result = installed()["pointcloud"].clean(
-        file, out, method=method, mark=mark, overwrite=overwrite, model=model, up=up, seed=seed, device=device
+        file,
+        out,
+        method=method,
+        mark=mark,
+        overwrite=overwrite,
+        model=model,
+        up=up,
+        views=bool(html),
+        seed=seed,
+        device=device,
     )
-    options.write_json(json, result)
+    outputs.write(result, json, html)
     found, valid = len(result.outliers), result.total - result.invalid
     print(f"{out}: {'marked' if mark else 'removed'} {found:,} of {valid:,} points ({found / valid:.2%}) by {method}")
     if result.invalid:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from focuskit.cli import options
+from focuskit.cli import options, outputs
 from focuskit.errors import FocuskitError
 
 if TYPE_CHECKING:
@@ -41,7 +41,12 @@ def command(
     fail_on: Annotated[
         list[Finding] | None, Option(help="Exit with status 3 on this verdict or a changed class; may be repeated.")
     ] = None,
+    max_flagged: Annotated[
+        float | None, Option(min=0, max=1, metavar="RATE", help="Exit with status 3 if more files are out of focus.")
+    ] = None,
     json: options.Json = None,
+    html: outputs.Html = None,
+    csv: outputs.Csv = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
@@ -49,17 +54,20 @@ def command(
     from focuskit.loading import open_model
     from focuskit.predict import predict
 
-    if json is not None and json.exists() and any(file.exists() and file.samefile(json) for file in files):
-        raise FocuskitError(f"--json would overwrite the input {json}")
+    outputs.check_apart([*files, model], json=json, html=html, csv=csv)
     rule, watched = options.rule(false_alarm, alpha, beta), set(fail_on or ())
     opened = open_model(model, device, layer)
-    if watched - {Finding.changed} and opened.refocuser(influence).profile is None:
-        raise FocuskitError("--fail-on needs a focus profile for this influence; run `focuskit calibrate`")
+    if (watched - {Finding.changed} or max_flagged is not None) and opened.refocuser(influence).profile is None:
+        raise FocuskitError(
+            "--fail-on or --max-flagged needs a focus profile for this influence; run `focuskit calibrate`"
+        )
     if up and opened.modality.name != "pointcloud":
         raise FocuskitError(f"--up is for point clouds, and {opened.name} takes {opened.modality.name} input")
     reading: dict = {"up": up} if up else {}
-    result = predict(files, opened, influence=influence, policy=policy, rule=rule, seed=seed, **reading)
-    options.write_json(json, result)
+    result = predict(
+        files, opened, influence=influence, policy=policy, rule=rule, seed=seed, views=bool(html), **reading
+    )
+    outputs.write(result, json, html, csv)
     for prediction in result.predictions:
         print(*_lines(prediction), sep="\n  ")
     for failure in result.failures:
@@ -67,6 +75,10 @@ def command(
     if result.failures:
         raise Exit(1)
     if any(watched & {each.verdict, "changed" if each.changed else None} for each in result.predictions):
+        raise Exit(3)
+    flagged = sum(each.verdict != "in" for each in result.predictions)
+    if max_flagged is not None and not flagged / len(result.predictions) <= max_flagged:
+        print(f"failed: {flagged:,} of {len(result.predictions):,} files are out of focus", file=sys.stderr)
         raise Exit(3)
 
 
