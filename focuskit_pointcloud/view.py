@@ -11,7 +11,10 @@ from focuskit.view import Cloud, View
 def cloud_view(
     points: ArrayLike, scores: ArrayLike, kept: ArrayLike, up: Literal["x", "y", "z"] = "y", most: int = 60_000
 ) -> View:
-    """At most `most` of the finite points `(N, 3)`. The rarer of kept and dropped is thinned last."""
+    """At most `most` of the finite points `(N, 3)`. Colour starts at the median outlier score.
+
+    The rarer of kept and dropped is thinned last.
+    """
     points, scores, kept = np.asarray(points), np.asarray(scores), np.asarray(kept, bool)
     random = np.random.default_rng(0)
     finite = np.isfinite(points).all(axis=1)
@@ -19,5 +22,5 @@ def cloud_view(
     fewer = random.choice(fewer, min(len(fewer), most // 2), replace=False)
     shown = np.sort(np.concatenate([fewer, random.choice(more, min(len(more), most - len(fewer)), replace=False)]))
     own = scores[shown]
-    ceiling = own[np.isfinite(own)].max(initial=0) or 1
-    return View.of(Cloud.of(points[shown], up), np.nan_to_num(own, posinf=ceiling), kept[shown])
+    own = np.nan_to_num(own, posinf=own[np.isfinite(own)].max(initial=0) + 1)
+    return View.of(Cloud.of(points[shown], up), own - np.median(own), kept[shown])

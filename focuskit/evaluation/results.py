@@ -1,10 +1,10 @@
 """The stored form of an analysis. Rates are fractions and intervals are 95%."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from focuskit.dataset import Baseline
 from focuskit.evaluation.metrics import Interval
@@ -120,6 +120,26 @@ class Analysis(Reportable):
     profile: FocusProfile = Field(repr=False)
     indices: list[int] = Field(repr=False)
     sets: list[SetResult] = Field(min_length=1, repr=False)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        count, labels = len(self.indices), set(range(len(self.classes)))
+        for each in self.sets:
+            columns = (
+                each.label,
+                each.plain,
+                each.refocused,
+                each.focus,
+                each.p_value,
+                each.verdict,
+                each.size,
+                each.kept,
+            )
+            if any(len(column) != count for column in columns) or any(one.row >= count for one in each.examples):
+                raise ValueError(f"{each.corruption} {each.level} does not have a row for each index")
+            if not labels.issuperset(each.label + each.plain + each.refocused):
+                raise ValueError(f"{each.corruption} {each.level} has a label without a class")
+        return self
 
     def report(self) -> Report:
         from focuskit.report.analysis import analysis_report

@@ -40,7 +40,7 @@ def analysis_report(analysis: Analysis) -> Report:
         ],
         settings=settings(analysis),
         figures=[figure for figure in (*figures, plots.levels(runs)) if figure],
-        tables=[overall_table(runs), _corruption_table(analysis), *error_tables(runs)],
+        tables=[overall_table(runs), _corruption_table(run), *error_tables(runs)],
         browser=browser({analysis.model: analysis}),
     )
 
@@ -144,12 +144,11 @@ def _card(analysis: Analysis, each: SetResult, example: Example, tags: Tags, fac
     )
 
 
-def _corruption_table(analysis: Analysis) -> Table:
+def _corruption_table(run: Measures) -> Table:
     rows: list[list[Cell]] = []
-    for row in analysis.corruptions:
-        gain = Estimate(value=row.refocused.accuracy - row.plain.accuracy, interval=row.gain_interval)
+    for row in run.analysis.corruptions:
         scores = (_estimate(score, "accuracy") for score in (row.plain, row.refocused))
-        rows.append([row.name, *scores, gain, row.mean_focus, row.over_focused, row.under_focused])
+        rows.append([row.name, *scores, run.gain(row.name), row.mean_focus, row.over_focused, row.under_focused])
     columns = {"corruption": "", "plain": ".1%", "refocused": ".1%", "gain": "+.1%", "mean focus": ".3f"}
     columns |= dict.fromkeys(("over-focused", "under-focused"), ".1%")
     return Table(name="corruptions", title="Accuracy and focus by corruption", columns=columns, rows=rows)

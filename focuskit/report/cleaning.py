@@ -9,9 +9,12 @@ def cleaning_report(result: Cleaning) -> Report:
     """How many points went, and which."""
     found, valid, name = len(result.outliers), result.total - result.invalid, result.file.name
     counts = {"points": result.total, "outliers": found, "kept": result.kept, "NaN or infinite": result.invalid}
-    findings = [f"{result.out} has the outliers marked." if result.marked else f"{result.out} is without them."]
+    fate = "marked in" if result.marked else "left out of"
+    findings = [f"Outliers were found by the {result.method} method, and are {fate} {result.out}."]
+    if result.invalid:
+        findings.append(f"The file also has {words.counted(result.invalid, 'row')} with NaN or infinite coordinates.")
     if result.lost:
-        findings.append(f"Its format cannot hold {words.listed(result.lost)}.")
+        findings.append(f"The output's format cannot hold {words.listed(result.lost)}.")
     browser = Browser(note="No view was stored; run `clean` with --html.")
     if result.view is not None:
         card = Card(

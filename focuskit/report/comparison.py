@@ -10,8 +10,6 @@ from focuskit.report.document import Cell, Estimate, Report, Stat, Table
 from focuskit.report.measures import Measures, direction, estimate
 from focuskit.view import MOST_BYTES
 
-_RESAMPLES = 1000
-
 
 def comparison_report(analyses: Mapping[str, Analysis]) -> Report:
     """Refocused accuracy on the corruptions that all runs share, and each run's figures side by side."""
@@ -61,15 +59,15 @@ def _paired(one: Measures, other: Measures) -> bool:
 
 
 def _difference(one: Measures, other: Measures, names: list[str]) -> Estimate:
-    """Refocused accuracy of one run less the other's: paired on the same samples, else resampled apart."""
+    """Refocused accuracy of one run less the other's: paired if they saw the same samples."""
     ours, theirs = _correct(one, names), _correct(other, names)
     if _paired(one, other):
         return estimate(ours - theirs)
-    random = np.random.default_rng(0)
-    means = [random.choice(each, (_RESAMPLES, len(each))).mean(axis=1) for each in (ours, theirs)]
-    return Estimate(
-        value=ours.mean() - theirs.mean(), interval=np.quantile(means[0] - means[1], [0.025, 0.975]).tolist()
+    change, half = (
+        ours.mean() - theirs.mean(),
+        np.hypot(*(np.ptp(estimate(each).interval) / 2 for each in (ours, theirs))),
     )
+    return Estimate(value=change, interval=(change - half, change + half))
 
 
 def _finding(label: str, base: str, changes: Mapping[str, Estimate], paired: bool) -> str:

@@ -8,7 +8,7 @@ from focuskit.report.measures import CORRUPTED, Measures, direction
 from focuskit.report.words import counted, listed, points
 
 _LEAST_MOVE = 0.25  # standard deviations
-_FEW = 30  # samples, below which a bootstrap interval is too narrow
+_FEW = 30  # samples, below which intervals are too narrow
 _NAMED = 8
 
 

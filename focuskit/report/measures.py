@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
-from focuskit.evaluation.metrics import bootstrap
 from focuskit.evaluation.results import CLEAN, Analysis, SetResult
 from focuskit.profile import SigmaRule, Verdict
 from focuskit.report.document import Estimate
@@ -16,8 +16,10 @@ SIDES = ("plain", "refocused")
 
 
 def estimate(values: np.ndarray) -> Estimate:
-    """The mean of a value for each sample."""
-    return Estimate(value=values.mean(), interval=bootstrap(values[None]))
+    """The mean of a value for each sample, with Student's interval."""
+    mean, freedom = values.mean(), max(len(values) - 1, 1)
+    half = stdtrit(freedom, 0.975) * values.std() / np.sqrt(freedom)
+    return Estimate(value=mean, interval=(mean - half, mean + half))
 
 
 def direction(change: Estimate) -> int:
@@ -50,6 +52,9 @@ class Measures:
 
     def gain(self, name: str | None) -> Estimate:
         """Refocused less plain accuracy."""
+        for row in self.analysis.corruptions:
+            if row.name == name:
+                return Estimate(value=row.refocused.accuracy - row.plain.accuracy, interval=row.gain_interval)
         return estimate((self.correct(name, "refocused") - self.correct(name, "plain")).mean(axis=0))
 
     def shift(self, name: str) -> Estimate:

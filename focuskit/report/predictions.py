@@ -43,8 +43,10 @@ def predictions_report(result: Predictions) -> Report:
     changed, outside = [each for each in ordered if each.changed], sum(map(len, flagged.values()))
     judged = any(each.verdict for each in ordered)
     findings = [
-        f"Over-focused, as outliers make it: {_names(flagged['over'])}." if flagged["over"] else "",
-        f"Under-focused, as missing parts make it: {_names(flagged['under'])}." if flagged["under"] else "",
+        f"Over-focused, which suggests outliers or an unfamiliar input: {_names(flagged['over'])}."
+        if flagged["over"]
+        else "",
+        f"Under-focused, which suggests missing parts: {_names(flagged['under'])}." if flagged["under"] else "",
         "Refocusing changes " + words.listed(map(_change, changed), _NAMED) + "." if changed else "",
         "Refocusing changes no class." if ordered and not changed else "",
         "The model has no focus profile, so there are no verdicts." if ordered and not judged else "",

@@ -61,7 +61,9 @@ def _read(path: Path) -> Reportable:
         fault = error.errors()[0]
         if fault["loc"] == ("version",):
             raise FocuskitError(f"{path} has format version {stored['version']}; upgrade focuskit") from None
-        raise FocuskitError(f"{path} is damaged: {'.'.join(map(str, fault['loc']))} {fault['msg']}") from None
+        raise FocuskitError(
+            f"{path} is damaged: {'.'.join(map(str, fault['loc'])) or 'content'}: {fault['msg']}"
+        ) from None
 
 
 def _labels(runs: list[Run]) -> list[str]:

@@ -23,6 +23,7 @@ function heat(level, alpha = 1) {
   return `rgb(${mixed.join(" ")} / ${alpha})`;
 }
 const HEAT = Array.from({ length: 256 }, (_, level) => heat(level));
+const FADED = Array.from({ length: 32 }, (_, far) => `hsl(202 ${100 - far}% ${27 + far}%)`); // KEPT, by depth
 
 function canvasView(paint) {
   const node = element("canvas");
@@ -54,6 +55,8 @@ const VIEWS = {
     const xyz = Float32Array.from(new Uint16Array(bytes(points).buffer), half), count = kept.length;
     const [across, up, depth] = [0, 1, 2].map(() => new Float32Array(count));
     const order = Uint32Array.from(kept, (_, i) => i);
+    // A few dropped points would vanish inside a dense cloud, so they go in front.
+    const lift = kept.reduce((sum, flag) => sum + flag, 0) > 0.95 * count ? 1e6 : 0;
     return canvasView((context, side, { mode, showDropped, camera: { yaw, pitch, zoom } }) => {
       const [cy, sy, cp, sp] = [Math.cos(yaw), Math.sin(yaw), Math.cos(pitch), Math.sin(pitch)];
       for (let i = 0; i < count; i++) {
@@ -65,16 +68,16 @@ const VIEWS = {
       }
       const unit = Math.max(0.9, (side / 190) * Math.min(1.3, (1024 / count) ** 0.3));
       context.strokeStyle = DROPPED;
-      context.lineWidth = Math.max(1.2, 0.65 * unit);
-      for (const i of order.sort((a, b) => depth[a] - depth[b])) {
+      context.lineWidth = Math.max(1.2, 0.65 * unit, lift ? side / 220 : 0);
+      for (const i of order.sort((a, b) => depth[a] - depth[b] + lift * (kept[b] - kept[a]))) {
         const near = Math.max(-1, Math.min(1, depth[i])), radius = unit * (1 + 0.2 * near);
         context.globalAlpha = 0.8 + 0.2 * near;
         if (mode === "kept" && !kept[i]) {
-          if (showDropped) cross(context, across[i], up[i], Math.max(2, 1.3 * radius));
+          if (showDropped) cross(context, across[i], up[i], Math.max(side / (lift ? 130 : 200), 1.3 * radius));
           continue;
         }
         const size = mode === "kept" ? radius : radius * (1 + influence[i] / 230);
-        context.fillStyle = mode === "kept" ? KEPT : HEAT[influence[i]];
+        context.fillStyle = mode === "kept" ? FADED[Math.round(15.5 * (1 - near))] : HEAT[influence[i]];
         if (size < 1.5) {
           context.fillRect(across[i] - size, up[i] - size, 2 * size, 2 * size);
         } else {

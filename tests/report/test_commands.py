@@ -1,0 +1,112 @@
+"""`--html`, `--csv` and exit statuses, with the shipped model."""
+
+import base64
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import focuskit
+from focuskit.evaluation.gate import Gate
+
+ANALYZE = ("analyze", "--data", "demo", "--limit", 4, "--corruption", "add_global")
+HOSTILE = "=<img src=x onerror=alert(1)>.xyz"
+
+
+def rows_of(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def scans(tmp_path, monkeypatch):
+    """Two files in the working folder, the first with a hostile name and three outliers."""
+    monkeypatch.chdir(tmp_path)
+    sphere = np.random.default_rng(0).standard_normal((1000, 3))
+    sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
+    np.savetxt(HOSTILE, np.vstack([sphere, 3 * np.eye(3)]))
+    np.savetxt("plain.xyz", sphere)
+    return HOSTILE, "plain.xyz"
+
+
+def test_analyze_writes_its_files_even_when_the_gate_fails(cli, show, tmp_path):
+    page, table, run = (tmp_path / name for name in ("a.html", "a.csv", "a.json"))
+    ran = cli(
+        *ANALYZE, "--html", page, "--csv", table, "--json", run, "--alpha", 1e-9, "--beta", 1e-9, "--max-flagged", 0.5
+    )
+    assert (ran.code, ran.err) == (3, "failed: the share out of focus is 1, above 0.5\n")
+    stored, rows = json.loads(run.read_text()), rows_of(table)
+    assert [float(row["focus"]) for row in rows] == [focus for each in stored["sets"] for focus in each["focus"]]
+    assert np.mean([row["label"] == row["plain"] for row in rows[:4]]) == stored["plain"]["clean_accuracy"]
+    expect(show(page.read_text()).locator("#count")).to_have_text("24 matching")
+
+
+def test_a_passing_gate_exits_with_0_and_json_alone_has_no_views(cli, tmp_path):
+    assert cli(*ANALYZE, "--min-accuracy", 0, "--max-flagged", 1, "--json", tmp_path / "a.json").code == 0
+    assert not any(each["examples"] for each in json.loads((tmp_path / "a.json").read_text())["sets"])
+
+
+def test_a_gate_that_cannot_be_measured_is_refused(cli):
+    ran = cli(*ANALYZE, "--max-mce", 1)
+    assert ran.code == 1 and "needs data with a baseline" in ran.err and not ran.out
+
+
+def test_each_limit_fails_only_when_passed(analysis, make_analysis):
+    assert not Gate(min_accuracy=0.9, min_corrupted_accuracy=0.73, max_mce=1.333, max_flagged=0.2).failures(analysis)
+    assert len(Gate(min_accuracy=0.91, min_corrupted_accuracy=0.74, max_mce=1.3, max_flagged=0).failures(analysis)) == 4
+    assert Gate(max_mce=9).failures(make_analysis({})) == ["mCE was not measured"]
+
+
+def test_examples_are_the_rows_they_name():
+    analysis = focuskit.analyze(
+        "default", "demo", limit=4, corruptions=["dropout_local"], policy="adaptive", examples=2
+    )
+    for each in analysis.sets:
+        assert len({example.row for example in each.examples}) == 2
+        for example in each.examples:
+            assert example.view.count == each.size[example.row]
+            assert sum(base64.b64decode(example.view.kept)) == each.kept[example.row]
+            assert (example.truth == example.refocused) == (each.refocused[example.row] == each.label[example.row])
+
+
+def test_predict_keeps_a_file_name_as_text(cli, show, scans, tmp_path):
+    ran = cli("predict", *scans, "missing.xyz", "--html", "p.html", "--csv", "p.csv", "--json", "p.json")
+    rows = rows_of(tmp_path / "p.csv")
+    assert ran.code == 1
+    assert [(row["file"], bool(row["error"])) for row in rows] == [
+        (f"'{HOSTILE}", False),
+        ("plain.xyz", False),
+        ("missing.xyz", True),
+    ]
+    page = show((tmp_path / "p.html").read_text())
+    assert set(page.locator(".card b").all_text_contents()) == set(scans)
+    expect(page.locator(".card canvas")).to_have_count(2)
+    expect(page.locator("#table-failures")).to_contain_text("missing.xyz")
+    expect(page.locator("img")).to_have_count(0)
+    assert focuskit.open_runs("p.json").report().html() == (tmp_path / "p.html").read_text()
+    assert "side by side" in cli("report", "p.json", "p.json").out
+    assert "would overwrite plain.xyz" in cli("predict", *scans, "--csv", "./plain.xyz").err
+
+
+def test_clean_shows_what_it_removed(cli, show, scans, tmp_path):
+    assert cli("clean", HOSTILE, "--out", "out.xyz", "--html", "c.html", "--json", "c.json").code == 0
+    page, removed = show((tmp_path / "c.html").read_text()), 1003 - len(np.loadtxt("out.xyz"))
+    expect(page.locator("h1")).to_contain_text(f"{HOSTILE} has {removed} outliers among 1,003 points")
+    expect(page.locator("#detail canvas")).to_have_count(2)
+    assert base64.b64decode(focuskit.open_runs("c.json").view.kept)[-3:] == bytes(3)
+    assert "would overwrite" in cli("clean", HOSTILE, "--out", "new.xyz", "--html", "new.xyz").err
+
+
+@pytest.mark.parametrize(("sigmas", "code"), [(1e-9, 3), (1e9, 0)])
+def test_predict_gates_on_the_share_of_flagged_files(cli, scans, sigmas, code):
+    assert cli("predict", *scans, "--alpha", sigmas, "--beta", sigmas, "--max-flagged", 0.5).code == code
+
+
+def test_the_documented_python_runs(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "reports.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(manual.split("```python")[1].split("```")[0], {})
+    assert len(rows_of(tmp_path / "samples.csv")) == 24 and (tmp_path / "paper" / "overall.md").is_file()
