@@ -59,6 +59,12 @@ class Network:
         """`(B, classes)`."""
         return self._run(lambda x, **given: (self._logits(x, **given),), elements, mask)[0]
 
+    def member_logits(self, elements: Tensor, mask: Tensor) -> Tensor:
+        """`(B, members, classes)`: a module that is a vote may have this method, to train each voter."""
+        if members := getattr(self.module, "member_logits", None):
+            return members(elements, mask=None if mask.all() else mask)
+        return self.logits(elements, mask)[:, None]
+
     def logits_and_features(self, elements: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """`(B, classes)` and `(B, N, C)`. Features at padding mean nothing."""
         if self.layer is None and not hasattr(self.module, "logits_and_features"):

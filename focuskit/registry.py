@@ -7,6 +7,7 @@ from importlib.metadata import entry_points
 from typing import TypeVar
 
 from focuskit.errors import FocuskitError
+from focuskit.plugins import install_hint
 
 T = TypeVar("T")
 
@@ -14,7 +15,7 @@ T = TypeVar("T")
 def choose(kind: str, name: str, known: Mapping[str, T]) -> T:
     """`known[name]`, or an error that lists what there is."""
     if name not in known:
-        raise FocuskitError(f"unknown {kind} {name!r}; choose from {', '.join(sorted(known))}")
+        raise FocuskitError(f"unknown {kind} {name!r}; choose from {', '.join(sorted(known))}{install_hint(name)}")
     return known[name]
 
 

@@ -20,7 +20,9 @@ def command(
     limit: options.Limit = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
     plain: Annotated[bool, Option("--plain", help="Train without refocusing.")] = False,
-    recipe: Annotated[str, Option(metavar="NAME", help="The training recipe.")] = "default",
+    recipe: Annotated[
+        str, Option(metavar="NAME", help="A schedule and methods, such as paper+epic+wolfmix.")
+    ] = "default",
     step: Annotated[
         list[str] | None, Option(metavar="NAME", help="Instead of the recipe's steps on each batch; may be repeated.")
     ] = None,

@@ -62,7 +62,7 @@ def refocus_train(
         raise FocuskitError(f"{state_file} holds an unfinished run; go on with --resume, or delete it")
     owners = {name: modality for modality in installed().values() for name in modality.architectures}
     modality = choose("architecture", architecture, owners)
-    recipe = choose("recipe", recipe, modality.recipes) if isinstance(recipe, str) else recipe
+    recipe = modality.recipe(recipe) if isinstance(recipe, str) else recipe
     recipe = Recipe(**{**recipe.model_dump(), **{name: value for name, value in changes.items() if value is not None}})
     if plain:
         steps = tuple(step for step in recipe.steps if not step.startswith("refocus"))
@@ -72,10 +72,11 @@ def refocus_train(
     samples = data.split("train").sample(limit, recipe.seed)
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(recipe.seed)
-        module = modality.architectures[architecture](len(data.classes)).to(target)
+        module = modality.build(architecture, len(data.classes), recipe).to(target)
     card = ModelCard(
         modality=modality.name,
         architecture=architecture,
+        arguments=getattr(module, "arguments", {}),
         classes=list(data.classes),
         convention=modality.convention(samples),
         influence=recipe.influence,

@@ -126,8 +126,8 @@ def _run_epoch(
         for step in chain:
             batch = step(batch, refocuser)
         with torch.autocast("cuda", torch.bfloat16, enabled=network.device.type == "cuda"):
-            logits = network.logits(batch.elements, batch.mask)
-        loss = _loss(logits, batch.targets, recipe)
+            logits = network.member_logits(batch.elements, batch.mask)
+        loss = _loss(logits.flatten(0, 1), batch.targets.repeat_interleave(logits.shape[1], dim=0), recipe)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

@@ -1,6 +1,5 @@
 """A per-point linear layer on the fastest matmul that torch has for the CPU."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -8,6 +7,7 @@ from focuskit.kernels import backend
 
 # oneDNN generates code for each new shape, so row counts are rounded up to a multiple of this.
 _ROW_STEP = 128
+_IMAGES = 16  # on one thread, torch gives a convolution to oneDNN only from this batch size on
 _LEAST_CHANNELS = 32
 
 
@@ -18,10 +18,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     vector width on every maker's processors and is up to twice as fast as the BLAS matmul.
     """
     rows, channels = x.shape
-    if backend(x) != "numba" or channels < _LEAST_CHANNELS or not torch.backends.mkldnn.is_available():
+    if backend(x) != "numba" or channels < _LEAST_CHANNELS:
         return functional.linear(x, weight, bias)
     x = functional.pad(x, (0, 0, 0, -rows % _ROW_STEP)) if rows % _ROW_STEP else x.contiguous()
-    image = x.view(1, -1, _ROW_STEP, channels).permute(0, 3, 1, 2)
-    out = torch.mkldnn_convolution(image, weight[:, :, None, None], bias, (0, 0), (1, 1), (1, 1), 1)
-    out = out.permute(0, 2, 3, 1).flatten(0, 2)
+    images = x.view(_IMAGES, 1, -1, channels).permute(0, 3, 1, 2)
+    out = functional.conv2d(images, weight[:, :, None, None], bias).permute(0, 2, 3, 1).flatten(0, 2)
     return out[:rows] if rows % _ROW_STEP else out

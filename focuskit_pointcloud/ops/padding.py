@@ -1,5 +1,7 @@
 """Packed rows as `(B, longest, C)` blocks, for the steps that need one matrix per cloud."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -39,7 +41,7 @@ def leading(rows: Tensor, packing: Packing) -> tuple[Tensor, Packing]:
     sizes = packing.sizes.clip(max=rows.shape[1])
     places = np.flatnonzero(np.arange(rows.shape[1]) < sizes[:, None])
     chosen = rows.flatten()[torch.from_numpy(places).to(rows.device, non_blocking=True)]
-    return chosen, Packing(sizes, packing.source[chosen], packing.width)
+    return chosen, replace(packing, sizes=sizes, source=packing.source[chosen])
 
 
 def _even(packing: Packing) -> bool:

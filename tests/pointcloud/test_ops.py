@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from focuskit.batch import pad
 from focuskit.kernels import use_backend
 from focuskit_pointcloud.ops import edge_max, knn, linear, neighbour_sum, pack, pool
+from focuskit_pointcloud.ops.octant_max import octant_max
 
 
 def packed(sizes, device="cpu"):
@@ -18,7 +19,9 @@ def assert_same_neighbours(x, packing, k, backend):
         index = knn(x, packing, k)
     with use_backend("plain"):
         expected = knn(x.double(), packing, k)
-    torch.testing.assert_close(*((x[each] - x[:, None]).square().sum(2) for each in (index, expected)), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        *((x[each] - x[:, None]).square().sum(2) for each in (index, expected)), atol=1e-4, rtol=1e-4
+    )
     assert (packing.owner[index] == packing.owner[:, None]).all()
 
 
@@ -40,7 +43,12 @@ def test_knn_matches_its_twin(fast, channels):
     assert_same_neighbours(torch.randn(len(points), channels, device=fast.device), packing, 5, fast.name)
 
 
-@given(st.lists(st.integers(1, 300), min_size=1, max_size=3), st.integers(1, 80), st.sampled_from([3, 8, 64]), st.booleans())
+@given(
+    st.lists(st.integers(1, 300), min_size=1, max_size=3),
+    st.integers(1, 80),
+    st.sampled_from([3, 8, 64]),
+    st.booleans(),
+)
 def test_knn_on_any_sizes_and_with_ties(sizes, k, channels, coarse):
     points, packing = packed(sizes)
     x = torch.randn(len(points), channels)
@@ -65,6 +73,13 @@ def test_neighbour_operators_match_their_twins(fast, operator, k):
 def test_pool_matches_its_twin(sizes, slope):
     points, packing = packed(sizes)
     assert_same_gradients(lambda x: torch.cat(pool(x, packing, slope)), torch.randn(len(points), 19), "numba")
+
+
+def test_octant_max_matches_its_twin(fast):
+    points, packing = packed([50, 3], fast.device)
+    octants = torch.randint(8, (len(points),), dtype=torch.uint8, device=fast.device)
+    x = torch.randn(len(points), 20, device=fast.device)
+    assert_same_gradients(lambda x: octant_max(x, octants, packing), x, fast.name)
 
 
 @pytest.mark.parametrize("rows", [1, 128, 200])
