@@ -11,9 +11,10 @@ from focuskit_pointcloud.ops.linear import linear
 from focuskit_pointcloud.ops.packing import Packing
 from focuskit_pointcloud.ops.padding import block_rows, from_blocks, to_blocks
 
-_CPU_SENDERS = 256
+_CPU_SENDERS = 512
 _GPU_PAIRS = 2**28
 _EPSILON = 1e-9
+_FLOOR = -60  # exp of this is nothing beside the epsilon, and lower values would make slow denormals
 
 
 def attend(keys: Tensor, values: Tensor, packing: Packing) -> Tensor:
@@ -34,12 +35,14 @@ def attend(keys: Tensor, values: Tensor, packing: Packing) -> Tensor:
 
 
 def _one_cloud(keys: Tensor, values: Tensor) -> Tensor:
-    """Tiles have one width, the last padded with senders of no weight, so that the matmuls keep their shapes."""
-    sent = functional.pad(torch.cat([keys, values, values.new_ones(len(values), 1)], 1), (0, 0, 0, -len(keys) % 64))
+    """Senders are padded with ones of no weight, so that the matmuls come in few shapes."""
+    parts = keys, values, values.new_ones(len(values), 1)
+    padded = (functional.pad(part, (0, 0, 0, -len(keys) % 64)) if len(keys) % 64 else part for part in parts)
     received, mass = values.new_zeros(values.shape), values.new_full((len(values),), _EPSILON)
-    for tile in sent.split(_CPU_SENDERS):
-        senders, message, present = tile.split([keys.shape[1], values.shape[1], 1], dim=1)
-        shares = linear(keys, senders.contiguous()).softmax(dim=0)
-        received += linear(shares, message.T.contiguous())
-        mass += shares @ present[:, 0].contiguous()
+    for senders, message, present in zip(*(part.split(_CPU_SENDERS) for part in padded), strict=True):
+        scores = linear(keys, senders)
+        scores = scores.sub_(scores.detach().amax(dim=0)).clamp_(min=_FLOOR).exp_()
+        share = present[:, 0] / scores.sum(dim=0)  # the softmax's divisor goes to the smaller factor
+        received += linear(scores, (message.T * share).contiguous())
+        mass += scores @ share
     return received / mass[:, None]

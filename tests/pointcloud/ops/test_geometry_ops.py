@@ -1,5 +1,5 @@
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from focuskit.batch import pad
@@ -72,6 +72,7 @@ def test_edge_mlp_matches_with_gradients(sizes):
 
 @quick
 @ragged
+@example([700, 64])
 def test_attention_matches_with_gradients(sizes):
     points, packing = packed(sizes)
     keys, values = (torch.randn(len(points), 32).div(2).requires_grad_() for _ in range(2))
