@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from focuskit import FocuskitError, Refocuser, Samples, pad
+from focuskit import FocuskitError, Refocuser, Samples, open_model, pad, refocus_train
 from focuskit.dataset import Dataset
+from focuskit.evaluation.certify import certify
 from focuskit.refocus.committee import Committee
 from focuskit.refocus.policies import policy
 from focuskit.training.steps import TrainingBatch
@@ -13,7 +14,7 @@ from focuskit_pointcloud.methods.feature_space import FeatureFiltered
 from focuskit_pointcloud.methods.sampling import curves, patches
 from focuskit_pointcloud.models import PointClassifier
 from focuskit_pointcloud.ops import pack
-from focuskit_pointcloud.recipes import compose
+from focuskit_pointcloud.recipes import METHODS, compose
 
 
 class Tiny(PointClassifier):
@@ -107,3 +108,20 @@ def test_recipes_compose_in_any_order():
     for name in ("epic+pointguard", "paper+default", "paper+nothing"):
         with pytest.raises(FocuskitError):
             compose(name)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_learns_and_opens_again(method, tmp_path, monkeypatch):
+    monkeypatch.setitem(open_model("default").modality.architectures, "tiny", Tiny)
+    out, data = tmp_path / "model.safetensors", Rods()
+    refocus_train(
+        "tiny", data, out, recipe=f"{method}+wolfmix", epochs=10, batch_size=6, learning_rate=0.05, validation=0.3
+    )
+    model, test = open_model(out), data.split("test")
+    assert torch.equal(model.refocuser()(test.elements, test.mask).logits.argmax(dim=1), test.labels)
+    if "epic" in method:
+        for member in model.network.module.members.values():
+            assert torch.equal(member(test.elements, test.mask).argmax(dim=1), test.labels)
+    if method == "pointguard":
+        curve = certify(model, data, size=8, votes=300, limit=6).curve
+        assert curve[0].accuracy == 1 and 1 < len(curve) < 8
