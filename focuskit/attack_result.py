@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from rich import box
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
 from focuskit.evaluation.metrics import Interval, auroc, bootstrap, wilson
+from focuskit.report.document import Records, Report, Reportable
 from focuskit.view import View
 
 
@@ -122,7 +123,7 @@ class Summary(BaseModel):
         return cls(samples=len(rows), **more)
 
 
-_LINES = {
+LINES = {
     "clean_accuracy": ("clean accuracy", ".1%"),
     "success_rate": ("success, all clouds", ".1%"),
     "success_rate_correct": ("success, first correct", ".1%"),
@@ -140,7 +141,7 @@ _LINES = {
 }
 
 
-class AttackResult(Summary):
+class AttackResult(Summary, Reportable):
     """The result of `run_attack`.
 
     Attributes:
@@ -161,12 +162,22 @@ class AttackResult(Summary):
     targeted: bool
     seed: int
     clouds: list[CloudResult]
-    views: dict[int, View] = {}
+    views: dict[int, View] = Field(default={}, repr=False)
+
+    def report(self) -> Report:
+        from focuskit.report.attack import attack_report
+
+        return attack_report(self)
+
+    def records(self) -> Records:
+        from focuskit.report.attack import attack_records
+
+        return attack_records(self)
 
     def __rich__(self) -> Group:
         kind = f"{'adaptive' if self.adaptive else 'static'}, {'targeted' if self.targeted else 'untargeted'}"
         table = Table("", "value", "95% interval", box=box.SIMPLE_HEAD, pad_edge=False)
-        for name, (title, style) in _LINES.items():
+        for name, (title, style) in LINES.items():
             value, interval = getattr(self, name), getattr(self, f"{name}_interval", None)
             if value is not None and (name != "replayed_success_rate" or value != self.success_rate):
                 table.add_row(title, f"{value:{style}}", " to ".join(f"{end:{style}}" for end in interval or ()))

@@ -48,7 +48,7 @@ def command(
     from focuskit.loading import open_data, open_model
     from focuskit.report.terminal import print_analysis
 
-    outputs.check_apart([model], json=json, html=html, csv=csv)
+    outputs.check_apart([model, data], json=json, html=html, csv=csv)
     rule = options.rule(false_alarm, alpha, beta)
     gate = Gate(
         min_accuracy=min_accuracy,

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from focuskit.cli import options
+from focuskit.cli import options, outputs
 from focuskit.errors import FocuskitError
 
+_VIEWS = 200
 _ATTACKS = (
     "shape-invariant, shape-invariant-query, ifgm, minimal, smooth, gen3d-add, gen3d-pert, advpc, drop, knn, geoa3, "
     "in-focus, or none to score saved clouds."
@@ -39,6 +40,8 @@ def command(
         Path | None, Option(metavar="FILE", help="Write the adversarial clouds as .h5, for --data.")
     ] = None,
     json: options.Json = None,
+    html: outputs.Html = None,
+    csv: outputs.Csv = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
@@ -52,6 +55,7 @@ def command(
 
     if faulty := [each for each in setting or () if "=" not in each]:
         raise FocuskitError(f"cannot read --set {faulty[0]!r}; expected NAME=VALUE")
+    outputs.check_apart(filter(None, (model, data, surrogate, upsampler)), save=save, json=json, html=html, csv=csv)
     opened = open_model(model, device, layer)
     result = opened.modality.attack(
         opened,
@@ -67,7 +71,8 @@ def command(
         upsampler=upsampler,
         limit=limit,
         save=save,
+        views=_VIEWS if html else 0,
         seed=seed,
     )
-    options.write_json(json, result)
+    outputs.write(result, json, html, csv)
     Console().print(result)

@@ -19,6 +19,7 @@ _RESULTS = {
     "focuskit-analysis": "focuskit.evaluation.results:Analysis",
     "focuskit-predictions": "focuskit.predict:Predictions",
     "focuskit-cleaning": "focuskit.cleaning:Cleaning",
+    "focuskit-attack": "focuskit.attack_result:AttackResult",
 }
 
 

@@ -110,3 +110,17 @@ def test_the_documented_python_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(manual.split("```python")[1].split("```")[0], {})
     assert len(rows_of(tmp_path / "samples.csv")) == 24 and (tmp_path / "paper" / "overall.md").is_file()
+
+
+def test_attack_counts_the_clouds_it_fooled(cli, show, tmp_path):
+    page, table, run = (tmp_path / name for name in ("a.html", "a.csv", "a.json"))
+    ran = cli(
+        "attack", "--data", "demo", "--attack", "drop", "--limit", 3, "--html", page, "--csv", table, "--json", run
+    )
+    result, rows = focuskit.open_runs(run), rows_of(table)
+    assert ran.code == 0 and [row["after"] for row in rows] == [result.classes[cloud.after] for cloud in result.clouds]
+    shown = show(page.read_text())
+    expect(shown.locator("h1")).to_contain_text(f"drop succeeds on {result.success_rate:.1%} of 3 clouds")
+    fooled = sum(row["before"] == row["label"] != row["after"] for row in rows)
+    expect(shown.locator(".card canvas")).to_have_count(3)
+    expect(shown.locator(".card", has_text="fooled")).to_have_count(fooled)

@@ -83,6 +83,8 @@ def test_figures_read_out_values_hide_series_and_open_their_samples(show, text):
     expect(panel.locator("[id$=-series1]").last).to_be_visible()
     panel.click(position=right_end)
     assert set(page.locator(".card small").all_inner_texts()) == {"holes 2"}
+    panel.click(position={"x": 5, "y": 60})
+    assert set(page.locator(".card small").all_inner_texts()) == {"clean"}
 
 
 def test_a_cloud_rotates_and_tells_kept_from_dropped(show):

@@ -104,6 +104,7 @@ function applyFilters() {
 
 function browse(tags) {
   if (!selects.some(({ name }) => name in tags)) return;
+  if (tags.Level === "0") tags = { Level: "0" }; // each corruption's curve starts at the clean set
   for (const select of selects) {
     select.value = tags[select.name] ?? "";
     if (select.selectedIndex < 0) select.value = "";
