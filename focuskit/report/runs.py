@@ -77,13 +77,13 @@ def _labels(runs: list[Run]) -> list[str]:
 
 
 def _side_by_side(reports: Mapping[str, Report]) -> Report:
-    """Each run's headline, and a row of its headline figures and settings."""
+    """Each run's headline, and a column of its headline figures and settings."""
     facts = {label: {stat.name: stat.value for stat in each.stats} | each.settings for label, each in reports.items()}
     names = list(dict.fromkeys(name for each in facts.values() for name in each))
-    rows: list[list[Cell]] = [[label, *map(each.get, names)] for label, each in facts.items()]
+    rows: list[list[Cell]] = [[name, *(each.get(name) for each in facts.values())] for name in names]
     return Report(
         title=words.listed(reports),
         headline=f"{len(reports)} runs side by side.",
         findings=[f"{label}: {each.headline}" for label, each in reports.items()],
-        tables=[Table(name="runs", title="Runs", columns=dict.fromkeys(["run", *names], ""), rows=rows)],
+        tables=[Table(name="runs", title="Runs", columns=dict.fromkeys(["", *reports], ""), rows=rows)],
     )
