@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from focuskit.batch import full_mask
+from focuskit.network import Network
+
 
 class Committee(nn.Module):
     """Separately weighted members, for an ensemble policy to choose from by name.
@@ -26,9 +29,13 @@ class Committee(nn.Module):
     def forward(self, elements: Tensor, mask: Tensor | None = None) -> Tensor:
         if not self.training:
             return self.first(elements, mask)
-        blocks = elements.unflatten(0, (len(self.members), -1))
-        masks = [None] * len(blocks) if mask is None else mask.chunk(len(blocks))
-        return torch.cat([member(*block) for member, *block in zip(self.members.values(), blocks, masks, strict=True)])
+        return self.member_logits(elements, mask).mean(dim=1)
+
+    def member_logits(self, elements: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Each block through its member, `(B, voters, classes)`, as a member may itself be a vote."""
+        blocks = (part.unflatten(0, (len(self.members), -1)) for part in (elements, full_mask(elements, mask)))
+        pairs = zip(self.members.values(), *blocks, strict=True)
+        return torch.cat([Network(member).member_logits(block, valid) for member, block, valid in pairs])
 
     def logits_and_features(self, elements: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Those of the first member."""
