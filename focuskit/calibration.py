@@ -29,14 +29,21 @@ def calibrate(
     out: str | Path,
     *,
     influence: str | None = None,
+    policy: str | None = None,
     limit: int | None = CALIBRATION_SAMPLES,
     seed: int = 0,
     device: str = "auto",
 ) -> Calibration:
-    """Fit a profile on the data's training split, and write the model with it to `out`."""
+    """Fit a profile on the data's training split, and write the model with it to `out`.
+
+    An influence or a policy that is named becomes the written model's default. Profiles for other
+    influences stay in it.
+    """
     out = Path(out)
     check_writable(out)
     model = open_model(model, device)
+    model.refocuser(influence, policy)  # refuses unknown names before any work
+    model.card.influence, model.card.policy = influence or model.card.influence, policy or model.card.policy
     data = open_data(data, model.modality)
     if model.card.classes_assumed and len(data.classes) == len(model.card.classes):
         model.labels_for(data)  # stores the data's names in place of the guess

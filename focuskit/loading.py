@@ -1,5 +1,6 @@
 """Opening `--model`, `--data` and `--device`."""
 
+import os
 from pathlib import Path
 
 import torch
@@ -17,11 +18,14 @@ from focuskit.registry import choose
 def pick_device(name: str | torch.device = "auto") -> torch.device:
     """The named device; `auto` is CUDA if there is one, else the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
     try:
-        return torch.empty(0, device=name).device
+        device = torch.empty(0, device=name).device
     except (AssertionError, RuntimeError, NotImplementedError, ImportError):
         raise FocuskitError(f"device {str(name)!r} is not available") from None
+    if device.type == "cuda":
+        torch.cuda.set_device(device)  # Triton launches on the current device
+    return device
 
 
 def open_model(name: str | Path | Model, device: str | torch.device = "auto", layer: str | None = None) -> Model:

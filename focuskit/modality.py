@@ -15,7 +15,7 @@ from focuskit.checkpoint import ModelCard
 from focuskit.cleaning import Cleaning
 from focuskit.dataset import Dataset
 from focuskit.inputs import Input
-from focuskit.refocus.policies import Policy
+from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import THINNED
 from focuskit.registry import choose
 from focuskit.samples import Samples

@@ -48,7 +48,7 @@ class Network:
         self.min_elements: int = min_elements or getattr(module, "min_elements", 1)
         embedding = embedding or getattr(module, "embedding_layer", None)
         self.embedding = None if embedding is None else find_layer(module, embedding)
-        self._takes_mask = "mask" in inspect.signature(module.forward).parameters
+        self.takes_mask = "mask" in inspect.signature(module.forward).parameters
 
     @property
     def device(self) -> torch.device:
@@ -98,7 +98,7 @@ class Network:
         """`call` gives logits, then any tensors with a row per element."""
         if mask.all():
             return call(elements)
-        if self._takes_mask:
+        if self.takes_mask:
             return call(elements, mask=mask)
         sizes = mask.sum(dim=1)
         outputs: list[Tensor] = []

@@ -22,6 +22,7 @@ from focuskit_pointcloud.data import SOURCES, open_clouds, suite
 from focuskit_pointcloud.models import ARCHITECTURES
 from focuskit_pointcloud.published import PUBLISHED
 from focuskit_pointcloud.recipes import RECIPES, compose
+from focuskit_pointcloud.upright import Upright
 
 _SHIPPED = {path.stem: path for path in (Path(__file__).parent / "weights").glob("*.safetensors")}
 
@@ -34,7 +35,7 @@ class PointClouds(Modality):
     shipped = _SHIPPED
     recipes = RECIPES
     steps = augment.STEPS | methods.STEPS
-    policies = methods.POLICIES
+    policies = methods.POLICIES | {"upright": Upright}
     sources = SOURCES
     published = PUBLISHED
 

@@ -23,6 +23,7 @@ from focuskit_pointcloud.data import modelnet40, scanobjectnn, shapenet
 from focuskit_pointcloud.data.base import POINTS
 from focuskit_pointcloud.models.foreign import convert
 from focuskit_pointcloud.models.wrapped import WrappedNetwork
+from focuskit_pointcloud.recipes import RECIPES
 
 _FACTORY = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 _USUAL_CLASSES = {len(known.CLASSES): known.CLASSES for known in (modelnet40, scanobjectnn, shapenet)}
@@ -107,4 +108,6 @@ def _card(modality: Modality, architecture: str, arguments: dict[str, Any], coun
         classes_assumed=True,
         convention={"points": POINTS, "up": "y", "normalisation": "unit-ball"},
         layer=layer,
+        influence=RECIPES["default"].influence,
+        policy=RECIPES["default"].policy,
     )

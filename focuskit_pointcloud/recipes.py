@@ -20,7 +20,13 @@ _PAPER = Recipe(
     policy="adaptive",
 )
 RECIPES = {
-    "default": Recipe(steps=("scale-shift", "refocus")),
+    "default": Recipe(
+        epochs=40,
+        steps=("scale-shift", "refocus-mixed"),
+        training_influence="argmax",
+        influence="votes-by-area",
+        policy="upright",
+    ),
     "paper": _PAPER,
     "paper-code": _PAPER.model_copy(update={"learning_rate": 5e-3}),
 }

@@ -5,6 +5,8 @@ torch inside their functions, so that `--help` is quick.
 """
 
 import importlib
+import io
+import os
 import pkgutil
 import sys
 from typing import Annotated
@@ -40,6 +42,8 @@ for _found in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     """Run the command line. Bad input ends it with one line on standard error."""
+    if os.environ.get("RANK", "0") != "0":  # under torchrun all hold the same result, and the first prints it
+        sys.stdout = io.StringIO()
     try:
         app(prog_name="focuskit")
     except (ValueError, OSError, NotImplementedError) as error:

@@ -15,6 +15,7 @@ def command(
     out: Annotated[Path, Option(metavar="FILE", help="The checkpoint to write, with the new profile.")],
     limit: Annotated[int | None, Option(min=2, metavar="N", help="Training samples to use. [default: 2000]")] = None,
     influence: options.Influence = None,
+    policy: options.Policy = None,
     layer: options.Layer = None,
     json: options.Json = None,
     seed: options.Seed = 0,
@@ -25,7 +26,9 @@ def command(
     from focuskit.loading import open_model
 
     opened = open_model(model, device, layer)
-    result = calibrate(opened, data, out, influence=influence, limit=limit or CALIBRATION_SAMPLES, seed=seed)
+    result = calibrate(
+        opened, data, out, influence=influence, policy=policy, limit=limit or CALIBRATION_SAMPLES, seed=seed
+    )
     options.write_json(json, result)
     for known in result.profile.sizes:
         print(f"{known.size:7.0f} elements: focus {known.mean:.3f}, sd {known.sd:.3f} ({known.count} samples)")

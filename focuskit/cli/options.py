@@ -27,9 +27,11 @@ Data = Annotated[str, Option(metavar="D", help="A data set's name (see `focuskit
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Use a seeded sample of N from each set.")]
 Influence = Annotated[
     str | None,
-    Option(metavar="NAME", help="argmax, feature-sum, saliency, input-x-gradient or integrated-gradients."),
+    Option(metavar="NAME", help="Such as argmax, votes-by-area, feature-sum, saliency or rollout."),
 ]
-Policy = Annotated[str | None, Option(metavar="NAME", help="How to refocus, such as adaptive, fixed:600 or none.")]
+Policy = Annotated[
+    str | None, Option(metavar="NAME", help="How to refocus, such as gated, adaptive, fixed:600 or none.")
+]
 Corruptions = Annotated[
     list[str] | None, Option("--corruption", metavar="NAME", help="Instead of the data's own suite; may be repeated.")
 ]

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from focuskit.dataset import Dataset
+from focuskit.distributed import shared_map
 from focuskit.evaluation.examples import view_of, worst_of_each
 from focuskit.evaluation.results import CLEAN, Analysis, Example, SetResult
 from focuskit.evaluation.summary import corruption_rows, summarise
 from focuskit.loading import open_data, open_model
 from focuskit.model import Model
 from focuskit.profile import Rule
-from focuskit.progress import track
 from focuskit.refocus.refocuser import Refocuser
 from focuskit.registry import choose
 from focuskit.samples import Samples, sample_indices
@@ -60,13 +60,17 @@ def analyze(
         training = data.split("train").sample(min(max(len(indices), least), most), seed)
         refocuser.profile = model.calibrate(training, influence, seed)
 
-    sets, wanted = [], [(CLEAN, 0), *((name, level) for name in names for level in data.levels)]
-    for name, level in track(wanted, "analysing"):
+    wanted = [(CLEAN, 0), *((name, level) for name in names for level in data.levels)]
+
+    def run_set(which: tuple[str, int]) -> SetResult:
+        name, level = which
         samples = test[indices] if name == CLEAN else data.corrupted(name, level, seed, limit)
         samples = replace(samples, labels=labels[samples.labels])
         result, details = _run(refocuser, samples, name, level)
         result.examples = _examples(model, samples, result, details, examples, MOST_BYTES // len(wanted))
-        sets.append(result)
+        return result
+
+    sets = shared_map(run_set, wanted, "analysing")
     return Analysis(
         model=model.name,
         modality=model.modality.name,

@@ -1,6 +1,7 @@
 """Influence from attribution methods, through Captum."""
 
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -24,6 +25,10 @@ class Captum(InfluenceProvider):
         self.method, self.options = method, options
 
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
+        if not network.takes_mask and len(mask) > 1 and (mask.sum(dim=1) != mask[0].sum()).any():
+            # The module would be called once per size, and methods that hook its layers expect one call.
+            parts = map(self.measure, repeat(network), elements.split(1), mask.split(1))
+            return Influence(*map(torch.cat, zip(*parts, strict=True)))
         logits, embedded = network.logits(elements, mask), network.embed(elements)
         with torch.enable_grad():
             attribution = self.method(_Logits(network)).attribute(

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from focuskit.errors import FocuskitError
 from focuskit.refocus.filter import keep_least
-from focuskit.refocus.policies import Policy
+from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
 from focuskit.training.steps import TrainingBatch
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from focuskit.refocus.filter import random_subset
 from focuskit.refocus.most import check_counts
-from focuskit.refocus.policies import Policy
+from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
 from focuskit.refocus.subsets import canonical_order, draw_subsets, gather_members
 from focuskit.training.steps import TrainingBatch

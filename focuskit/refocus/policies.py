@@ -1,6 +1,5 @@
 """What to do after the first pass. A policy gives the final logits and the elements behind them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,17 +9,11 @@ from torch import Tensor
 from focuskit import registry
 from focuskit.errors import FocuskitError
 from focuskit.refocus.filter import adaptive_count
+from focuskit.refocus.gated import Gated
+from focuskit.refocus.policy import Policy
 
 if TYPE_CHECKING:
     from focuskit.refocus.refocuser import Reading, Refocuser
-
-
-class Policy(ABC):
-    """Turns a first reading into an answer."""
-
-    @abstractmethod
-    def __call__(self, refocuser: "Refocuser", elements: Tensor, first: "Reading") -> tuple[Tensor, Tensor]:
-        """Logits `(B, classes)` and the kept mask `(B, N)`."""
 
 
 class KeepAll(Policy):
@@ -53,7 +46,7 @@ class Fixed(Policy):
         return refocuser.classify(elements, kept), kept
 
 
-POLICIES: dict[str, Callable[..., Policy]] = {"none": KeepAll, "adaptive": Adaptive, "fixed": Fixed}
+POLICIES: dict[str, Callable[..., Policy]] = {"none": KeepAll, "adaptive": Adaptive, "fixed": Fixed, "gated": Gated}
 
 
 def policy(spec: str, more: Mapping[str, Callable[..., Policy]] | None = None) -> Policy:

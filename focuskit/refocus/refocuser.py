@@ -17,7 +17,7 @@ from focuskit.probe import evaluating
 from focuskit.profile import CalibratedRule, FocusProfile, Rule
 from focuskit.refocus import policies
 from focuskit.refocus.filter import keep_least, random_subset
-from focuskit.refocus.policies import Policy
+from focuskit.refocus.policy import Policy
 from focuskit.samples import Samples
 
 # Calibration also sees these shares of each sample, since focus depends on size.

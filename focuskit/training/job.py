@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from pydantic import BaseModel
 
+from focuskit import distributed
 from focuskit.calibration import CALIBRATION_SAMPLES
 from focuskit.checkpoint import ModelCard
 from focuskit.dataset import Dataset
@@ -87,8 +88,10 @@ def refocus_train(
     model = Model(str(out), Network(module), card, modality)
     history = train(model.refocuser(), samples, recipe, steps=modality.steps, state_file=state_file, on_epoch=on_epoch)
     model.calibrate(samples.sample(CALIBRATION_SAMPLES, recipe.seed), seed=recipe.seed)
-    model.save(out)
-    state_file.unlink()
+    if distributed.is_first():
+        model.save(out)
+        state_file.unlink()
+    distributed.wait_for_all()
     return Training(
         architecture=architecture,
         data=data.title,

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from torch import Tensor
 from torch.nn import functional
 
-from focuskit import registry
+from focuskit import distributed, registry
 from focuskit.batch import checked
 from focuskit.errors import FocuskitError
 from focuskit.progress import track
@@ -52,6 +52,8 @@ def train(
 ) -> list[Epoch]:
     """Train the refocuser's module, and leave it in eval mode at its lowest validation loss.
 
+    Under torchrun each process takes its share of every batch, and all end with the same weights.
+
     Args:
         steps: those that the recipe names beyond the core's.
         state_file: written after each epoch. If it exists, the run goes on from it and ends with
@@ -64,6 +66,7 @@ def train(
     classes = refocuser.classify(training.elements[:1], training.valid[:1]).shape[1]
     if not 0 <= samples.labels.min() <= samples.labels.max() < classes:
         raise FocuskitError(f"the labels must lie in 0..{classes - 1}, the model's classes")
+    trainee = Refocuser(refocuser.network, influence=recipe.training_influence or refocuser.provider)
     optimizer = _optimizer(module, recipe, device)
     identity = {
         **recipe.model_dump(),
@@ -82,12 +85,12 @@ def train(
     for number in range(len(history), recipe.epochs):
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             torch.manual_seed(int(np.random.SeedSequence([recipe.seed, number]).generate_state(1)[0]))
-            loss = _run_epoch(refocuser, training, recipe, chain, optimizer, classes, number)
+            loss = _run_epoch(trainee, training, recipe, chain, optimizer, classes, number)
             epoch = _validate(refocuser, validation, recipe, number + 1, loss)
         history.append(epoch)
         if epoch is best_epoch(history):
             best = copy.deepcopy(module.state_dict())
-        if state_file is not None:
+        if state_file is not None and distributed.is_first():
             state = {"module": module.state_dict(), "optimizer": optimizer.state_dict(), "best": best}
             save_state(state_file, identity, {**state, "history": [past.model_dump() for past in history]})
         if on_epoch is not None:
@@ -115,13 +118,17 @@ def _run_epoch(
     network.module.train()
     # Batches of nearly equal size: no sample is left out, and none is left alone in the last one.
     parts = torch.randperm(len(training)).to(network.device).tensor_split(math.ceil(len(training) / recipe.batch_size))
+    rank, processes = distributed.place()
+    if processes > 1:
+        torch.manual_seed(torch.initial_seed() + rank)  # the order is shared; what is drawn after it is not
     total = torch.zeros((), device=network.device)
     for at, part in enumerate(track(parts, f"epoch {number + 1}/{recipe.epochs}")):
         done = (number + (at + 0.5) / len(parts)) / recipe.epochs
         rise = min(1.0, done / recipe.warmup) if recipe.warmup else 1.0
         for group in optimizer.param_groups:
             group["lr"] = recipe.learning_rate * rise * (1 + math.cos(math.pi * done)) / 2
-        chosen = training[part]
+        own = part[rank::processes]  # may be none: the process then takes part with a weight of 0
+        chosen = training[own if len(own) else part[:1]]
         batch = TrainingBatch(chosen.elements, chosen.valid, functional.one_hot(chosen.labels, classes).float())
         for step in chain:
             batch = step(batch, refocuser)
@@ -130,8 +137,12 @@ def _run_epoch(
         loss = _loss(logits.flatten(0, 1), batch.targets.repeat_interleave(logits.shape[1], dim=0), recipe)
         optimizer.zero_grad()
         loss.backward()
+        gradients = (weight.grad for weight in network.module.parameters() if weight.grad is not None)
+        distributed.add_up(gradients, len(own) / len(part))
         optimizer.step()
-        total += loss.detach() * len(part)
+        total += loss.detach() * len(own)
+    distributed.add_up([total])
+    distributed.add_up((buffer for buffer in network.module.buffers() if buffer.is_floating_point()), 1 / processes)
     if not total.isfinite():
         raise FocuskitError(f"the loss became NaN in epoch {number + 1}; lower the learning rate")
     return float(total) / len(training)

@@ -14,7 +14,8 @@ class Recipe(BaseModel):
         smoothing: the share of each target that goes to the other classes.
         warmup: the share of the run over which the learning rate rises.
         validation: the share of the training data held out to choose the epoch.
-        influence: used by `refocus`, and with `policy` for validation and by the trained model.
+        influence: with `policy`, used for validation and by the trained model.
+        training_influence: used by `refocus`, if not that one.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -28,6 +29,7 @@ class Recipe(BaseModel):
     smoothing: float = Field(default=0.2, ge=0, lt=1)
     steps: tuple[str, ...] = ("refocus",)
     influence: str = "argmax"
+    training_influence: str | None = None
     policy: str = "adaptive"
     validation: float = Field(default=0.05, gt=0, lt=1)
     seed: int = Field(default=0, ge=0)

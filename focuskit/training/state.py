@@ -14,8 +14,8 @@ _VERSION = 1
 
 def save_state(path: Path, identity: dict[str, Any], state: dict[str, Any]) -> None:
     """Store the state, with the settings that identify its run."""
-    with atomic(path) as temporary:
-        torch.save({"version": _VERSION, "identity": identity, "state": state}, temporary)
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        torch.save({"version": _VERSION, "identity": identity, "state": state}, file)
 
 
 def load_state(path: Path, identity: dict[str, Any]) -> dict[str, Any]:

@@ -29,30 +29,48 @@ class Refocus:
 
     One share is drawn per batch, uniform from `least` to `most`. Ties fall at random, as they do
     in the paper, which shuffles each sample.
-
-    Attributes:
-        chance: that a batch is cut at all. Below 1 the network also learns whole samples, which it
-            meets under a policy that refocuses only some.
-        ordered: the share of samples whose ties fall by the provider's tie-break, as in inference.
     """
 
     least: float = 0.25
     most: float = 1.0
-    chance: float = 1.0
-    ordered: float = 0.0
 
     def __post_init__(self) -> None:
         if not 0 < self.least <= self.most <= 1:
             raise FocuskitError(f"the shares to keep must rise within (0, 1], got {self.least} and {self.most}")
 
     def __call__(self, batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
-        if torch.rand(()) >= self.chance:
-            return batch
-        share = self.least + (self.most - self.least) * float(torch.rand(()))
-        count = (share * batch.mask.sum(dim=1)).round().long().clamp(min=refocuser.network.min_elements)
-        scores, tiebreak, _ = refocuser.provider(refocuser.network, batch.elements, batch.mask)
+        scores = refocuser.provider(refocuser.network, batch.elements, batch.mask).scores
+        count = self._counts(batch.mask, torch.rand(()), refocuser)
+        return batch._replace(mask=keep_least(scores, torch.rand_like(scores), batch.mask, count))
+
+    def _counts(self, mask: Tensor, draws: Tensor, refocuser: Refocuser) -> Tensor:
+        shares = self.least + (self.most - self.least) * draws
+        return (shares * mask.sum(dim=1)).round().long().clamp(min=refocuser.network.min_elements)
+
+
+@dataclass(frozen=True)
+class RefocusMixed(Refocus):
+    """Algorithm 2 with a share per sample, and with some samples left whole.
+
+    When a whole batch has one size, batch norm adapts to that size in training and cannot do so
+    in inference. Whole samples are what a gated policy mostly meets, and need no influence pass.
+
+    Attributes:
+        cut: the share of each batch that is cut.
+        ordered: the share of those whose ties fall by the provider's tie-break, as in inference.
+    """
+
+    most: float = 0.8
+    cut: float = 0.7
+    ordered: float = 0.3
+
+    def __call__(self, batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
+        part, mask = slice(max(1, round(self.cut * len(batch.mask)))), batch.mask.clone()  # batches come shuffled
+        scores, tiebreak, _ = refocuser.provider(refocuser.network, batch.elements[part], mask[part])
         tiebreak = tiebreak.where(torch.rand_like(scores[:, :1]) < self.ordered, torch.rand_like(scores))
-        return batch._replace(mask=keep_least(scores, tiebreak, batch.mask, count))
+        count = self._counts(mask[part], torch.rand_like(scores[:, 0]), refocuser)
+        mask[part] = keep_least(scores, tiebreak, mask[part], count)
+        return batch._replace(mask=mask)
 
 
-STEPS: dict[str, Callable[..., Step]] = {"refocus": Refocus}
+STEPS: dict[str, Callable[..., Step]] = {"refocus": Refocus, "refocus-mixed": RefocusMixed}

@@ -15,12 +15,12 @@ from torch import Tensor
 from focuskit.attack_result import AttackResult, CloudResult
 from focuskit.batch import compact, full_mask, pad
 from focuskit.dataset import Dataset
+from focuskit.distributed import shared_map
 from focuskit.errors import FocuskitError
 from focuskit.evaluation.examples import view_of
 from focuskit.files import atomic, check_writable
 from focuskit.loading import open_data, open_model
 from focuskit.model import Model
-from focuskit.progress import track
 from focuskit.samples import Samples, sample_indices
 from focuskit.sources import cache_folder
 from focuskit.view import View
@@ -96,10 +96,10 @@ def run_attack(
     weights = [*victim.state_dict().values(), *other.network.module.state_dict().values()]
     run = attack, defense, adaptive, draws, seed, place.type, model.card, indices.tolist(), targets
     folder = cache_folder() / "attacks" / fingerprint(*run, test.elements, test.valid, labels[test.labels], *weights)
-    found: dict[int, tuple[CloudResult, Tensor]] = {}
-    for number, rows in enumerate(
-        track(_batches(test, _CPU_BATCH if place.type == "cpu" else _GPU_BATCH), "attacking")
-    ):
+    batches = _batches(test, _CPU_BATCH if place.type == "cpu" else _GPU_BATCH)
+
+    def run_batch(number: int) -> list[tuple[int, tuple[CloudResult, Tensor]]]:
+        rows = batches[number]
         if not (path := folder / f"{number}.safetensors").is_file():
             batch = Samples(compact(test.elements[rows], test.valid[rows])[0], labels[test.labels[rows]]).to(place)
             aims = None if targets is None else labels[targets[rows]].to(place)
@@ -108,7 +108,9 @@ def run_attack(
             draw = seed << 32 | number
             results = measure(victim, model.refocuser(), batch, outcome, indices[rows.numpy()].tolist(), aims, draw)
             _store(path, results, outcome.points)
-        found.update(zip(rows.tolist(), zip(*_load(path), strict=True), strict=True))
+        return list(zip(rows.tolist(), zip(*_load(path), strict=True), strict=True))
+
+    found = dict(pair for batch in shared_map(run_batch, range(len(batches)), "attacking") for pair in batch)
     results, clouds = (list(column) for column in zip(*(found[row] for row in range(len(test))), strict=True))
 
     if save is not None:

@@ -9,7 +9,7 @@ from focuskit.errors import FocuskitError
 from focuskit.refocus.committee import Committee
 from focuskit.refocus.most import Most, TrainOnLeast, TrainOnMost
 from focuskit.refocus.pointguard import PointGuard, TrainOnSubset
-from focuskit.refocus.policies import Policy
+from focuskit.refocus.policy import Policy
 from focuskit.training.steps import Step
 from focuskit_pointcloud.methods import epic
 from focuskit_pointcloud.methods.feature_space import FeatureFiltered, FeatureSpace, TrainFiltered

@@ -13,7 +13,7 @@ from focuskit.probe import evaluating
 from focuskit.refocus.committee import Committee
 from focuskit.refocus.filter import keep_least
 from focuskit.refocus.most import check_counts
-from focuskit.refocus.policies import Policy
+from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
 from focuskit.training.steps import TrainingBatch
 from focuskit_pointcloud.models.base import PointClassifier

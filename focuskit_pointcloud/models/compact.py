@@ -1,28 +1,101 @@
 """The small network behind the default model."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from focuskit_pointcloud.models.base import PointClassifier
-from focuskit_pointcloud.models.layers import EdgeConv, PointLayer, classifier_head
-from focuskit_pointcloud.ops import Packing, knn
+from focuskit_pointcloud.models.frame import local_spread, thin_directions
+from focuskit_pointcloud.models.layers import Norm, PointLayer, classifier_head
+from focuskit_pointcloud.ops import Packing, edge_max, knn, linear, neighbour_sum, pool
+from focuskit_pointcloud.ops.octant_max import octant_max
+
+
+@dataclass(frozen=True)
+class _Divided(Packing):
+    """`octants` holds, for each place of the flattened batch, its octant about its cloud's centroid."""
+
+    octants: Tensor
+
+
+class _RegionHead(nn.Module):
+    """One classifier for all regions `(B, R, C)`; the answer is the mean of their logits."""
+
+    def __init__(self, *widths: int) -> None:
+        super().__init__()
+        self.layers = classifier_head(*widths, dropout=0.3)
+
+    def each(self, regions: Tensor) -> Tensor:
+        return self.layers(regions.flatten(0, 1)).unflatten(0, regions.shape[:2])
+
+    def forward(self, regions: Tensor) -> Tensor:
+        return self.each(regions).mean(dim=1)
 
 
 class Compact(PointClassifier):
-    """Edge convolutions that share one graph on the coordinates."""
+    """Edge convolutions on one graph, and a vote of overlapping regions.
 
+    Each point enters with its coordinates and the thin direction of its neighbourhood. Features
+    are computed once and pooled over the whole cloud, its 6 halves and its 12 quarters, and each
+    region is trained to name the class alone. Damage in one place then reaches only some votes.
+    """
+
+    head: _RegionHead
     min_elements = 32
+    slope = 0.0
 
-    def __init__(self, num_classes: int = 40) -> None:
+    def __init__(
+        self,
+        num_classes: int = 40,
+        widths: tuple[int, ...] = (32, 64, 64, 96),
+        channels: int = 512,
+        k: int = 20,
+        smooth: int = 0,
+        dilation: int = 1,
+        whole: int = 4,
+    ) -> None:
         super().__init__()
-        self.edges = nn.ModuleList(EdgeConv(*pair) for pair in pairwise((3, 32, 64, 64)))
-        self.embed = PointLayer(160, 384)
-        self.head = classifier_head(768, 256, num_classes, dropout=0.3)
+        self.k, self.smooth, self.dilation, self.whole = k, smooth, dilation, whole
+        self.edges = nn.ModuleList(nn.Linear(a, 2 * b, bias=False) for a, b in pairwise((12, *widths)))
+        self.norms = nn.ModuleList(Norm(width) for width in widths)
+        self.embed = PointLayer(sum(widths), channels)
+        self.head = _RegionHead(channels, 256, num_classes)
+        with torch.no_grad():
+            for edge in self.edges:  # start as `A (xj - xi) + B xi`
+                of_neighbour, of_centre = edge.weight.chunk(2)  # type: ignore[operator]
+                of_centre -= of_neighbour
 
     def encode(self, points: Tensor, packing: Packing) -> Tensor:
-        index, stages = knn(points, packing, 16), [points]
-        for edge in self.edges:
-            stages.append(edge(stages[-1], index, packing))
+        # Differences between neighbours cancel most of their digits, which half precision cannot spare.
+        with torch.autocast(points.device.type, enabled=False):
+            index = knn(points, packing, max(20, self.k * self.dilation))
+            shapes = thin_directions(local_spread(points, index[:, :20], packing)[1])
+            if self.smooth:
+                points = neighbour_sum(points, index[:, : self.smooth], packing) / self.smooth
+            stages = [torch.cat([points, shapes.flatten(1)], dim=1)]
+            index = index[:, : self.k * self.dilation : self.dilation].contiguous()
+            for edge, norm in zip(self.edges, self.norms, strict=True):
+                ends = linear(stages[-1], edge.weight)  # type: ignore[arg-type]
+                stages.append(functional.leaky_relu_(norm(edge_max(ends, index, packing)), 0.2))
         return self.embed(torch.cat(stages[1:], dim=1))
+
+    def member_logits(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Each region's logits, `(B, R, classes)`."""
+        return self.head.each(self._pool(*self._encode(points, mask)))
+
+    def _encode(self, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Packing]:
+        rows, packing = super()._encode(points, mask)
+        centres = pool(points.detach().flatten(0, 1)[packing.source], packing)[1]
+        x, y, z = (points > centres[:, None]).flatten(0, 1).to(torch.uint8).unbind(dim=1)
+        return rows, _Divided(packing.sizes, packing.source, packing.width, 4 * x + 2 * y + z)
+
+    def _pool(self, rows: Tensor, packing: Packing) -> Tensor:
+        assert isinstance(packing, _Divided)
+        octants = octant_max(rows, packing.octants[packing.source], packing).unflatten(1, (2, 2, 2))
+        yz, xz, xy = (octants.amax(dim=axis) for axis in (1, 2, 3))
+        halves = xy.amax(dim=2), yz.amax(dim=2), yz.amax(dim=1)
+        whole = halves[0].amax(dim=1, keepdim=True).expand(-1, self.whole, -1)
+        return torch.cat([whole, *halves, yz.flatten(1, 2), xz.flatten(1, 2), xy.flatten(1, 2)], dim=1)

@@ -7,6 +7,9 @@ from torch import Tensor
 
 from focuskit_pointcloud.ops import Packing, neighbour_sum, pool
 
+NEIGHBOURS = 20
+_RELUCTANCE = 0.03
+
 
 def local_spread(points: Tensor, index: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
     """The mean `(P, 3)` and covariance `(P, 3, 3)` of each point's neighbours."""
@@ -24,17 +27,17 @@ def thin_directions(covariance: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def axis_frame(covariance: Tensor, packing: Packing, reluctance: float) -> Tensor:
+def axis_frame(covariance: Tensor, packing: Packing) -> Tensor:
     """For each cloud the rotation `(B, 3, 3)` that best diagonalises its local shape matrices.
 
     The score of `R` is the mean over points of `|diag(R' M R)|^2`. That is linear in the mean of
-    `M (x) M`, so one matmul scores a whole grid of rotations; finer grids follow. `reluctance`
+    `M (x) M`, so one matmul scores a whole grid of rotations; finer grids follow. `_RELUCTANCE`
     is the share of the score that a turn must gain per squared radian, which leaves a shape
     without a clear frame as it is.
     """
     shapes = thin_directions(covariance).flatten(1)
     moments = pool((shapes[:, :, None] * shapes[:, None]).flatten(1), packing)[1].view(-1, 9, 9).double()
-    price = reluctance * moments.diagonal(dim1=1, dim2=2).sum(dim=1, keepdim=True) + 1e-9
+    price = _RELUCTANCE * moments.diagonal(dim1=1, dim2=2).sum(dim=1, keepdim=True) + 1e-9
     frame = torch.eye(3, dtype=torch.float64, device=moments.device).expand(len(moments), 3, 3)
     for reach, steps in ((0.9, 8), (0.12, 4), (0.03, 3)):
         turns, weights = _grid(reach, steps, moments.device)

@@ -1,0 +1,52 @@
+"""Time and peak memory of a call, on the CPU or a GPU."""
+
+import statistics
+import threading
+import time
+
+import psutil
+import torch
+
+
+def seconds(call, device="cpu"):
+    """One call, to the end of the work it queued."""
+    start = time.perf_counter()
+    call()
+    if torch.device(device).type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def interleaved(calls, rounds, device="cpu"):
+    """Each call's times over rounds in which all take turns, after one round to warm up."""
+    times = [[seconds(call, device) for call in calls.values()] for _ in range(rounds + 1)]
+    return dict(zip(calls, zip(*times[1:], strict=True), strict=True))
+
+
+def ratio(slow, fast):
+    """The median of the rounds' ratios, and their range."""
+    ratios = [one / other for one, other in zip(slow, fast, strict=True)]
+    return f"{statistics.median(ratios):.1f}x ({min(ratios):.1f}-{max(ratios):.1f})"
+
+
+def peak_megabytes(call, device="cpu"):
+    """How far the call raises memory: allocated on a GPU, else resident, sampled each millisecond."""
+    if torch.device(device).type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        call()
+        return (torch.cuda.max_memory_allocated() - before) / 2**20
+    process, done = psutil.Process(), threading.Event()
+    seen = [process.memory_info().rss]
+
+    def watch():
+        while not done.wait(0.001):
+            seen.append(process.memory_info().rss)
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        call()
+    finally:
+        done.set()
+        watcher.join()
+    return (max(seen) - seen[0]) / 2**20

@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import safetensors.torch
+import torch
+
+import focuskit
+from focuskit.checkpoint import read_checkpoint
+from focuskit.evaluation.results import Analysis
+from focuskit.files import atomic
+from focuskit_pointcloud import load_model
+
+
+@pytest.mark.parametrize("command", [[], ["analyze"], ["refocus-train"], ["data"]])
+def test_help_imports_nothing_heavy_and_nothing_for_the_network(command):
+    """What is imported decides the start-up time; `benchmarks/commands.py` holds the seconds."""
+    arguments = [sys.executable, "-X", "importtime", "-m", "focuskit", *command, "--help"]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "Usage" in done.stdout and "typer" in imported
+    assert not imported & {"torch", "numpy", "numba", "requests", "pooch", "http.client"}
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(focuskit, name).__name__ == name for name in focuskit.__all__)
+
+
+def test_analyze_is_seeded_and_drops_no_sample(cli, tmp_path):
+    for name in "ab":
+        result = cli("analyze", "--data", "demo", "--limit", 3, "--json", tmp_path / name)
+    assert result.code == 0 and all(word in result.out for word in ("add_local", "mCE", "RmCE", "demo shapes"))
+    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
+    analysis = Analysis.model_validate_json((tmp_path / "a").read_text())
+    assert analysis.samples == 36 * 3 and {len(each.refocused) for each in analysis.sets} == {3}
+    assert analysis.refocused.mce is not None
+
+
+def test_train_calibrate_corrupt_and_analyze(cli, tmp_path):
+    trained, calibrated, suite = tmp_path / "trained", tmp_path / "calibrated", tmp_path / "suite"
+    assert cli("refocus-train", "--data", "demo", "--out", trained, "--epochs", 1, "--limit", 6).code == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["trained"]
+    arguments = "--model", trained, "--data", "demo", "--out", calibrated, "--limit", 3, "--influence", "feature-sum"
+    assert cli("calibrate", *arguments).code == 0
+    card = read_checkpoint(calibrated)[1]
+    assert (
+        set(card.profiles) == {card.recipe.influence, "feature-sum"}
+        and card.influence == "feature-sum"
+        and card.recipe.epochs == 1
+    )
+    assert load_model(calibrated)(torch.randn(2, 50, 3)).shape == (2, 10)
+    assert cli("corrupt", "--data", "demo", "--out", suite, "--limit", 2, "--corruption", "lidar").code == 0
+    stored, direct = focuskit.analyze(trained, suite), focuskit.analyze(trained, "demo", limit=2, corruptions=["lidar"])
+    assert stored.sets == direct.sets
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("analyze --data nowhere", "'nowhere'"),
+        ("analyze --data demo --model nothing", "no model 'nothing'"),
+        ("analyze --data demo --corruption fog", "unknown corruption 'fog'"),
+        ("analyze --data demo --influence guess", "unknown influence 'guess'"),
+        ("analyze --data demo --device abacus", "'abacus' is not available"),
+        ("analyze --data demo --false-alarm 2", "false_alarm"),
+        ("analyze --data demo --json .", "is a folder"),
+        ("refocus-train --data demo --out x --arch mlp", "unknown architecture 'mlp'"),
+        ("refocus-train --data demo --out x --limit 1", "at least 2 samples"),
+        ("data verify modelnet40", "is not in"),
+    ],
+)
+def test_bad_input_gets_one_line(cli, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    result = cli(*arguments.split())
+    assert result.code == 1 and cause in result.err and result.err.count("\n") == 1
+    assert not any(tmp_path.iterdir())
+
+
+def test_checkpoints_of_a_later_format_or_with_other_keys_are_refused(tmp_path):
+    focuskit.open_model("default").save(path := tmp_path / "model")
+    weights, card = read_checkpoint(path)
+    safetensors.torch.save_file(weights, tmp_path / "later", {"focuskit": json.dumps({"version": 99})})
+    with pytest.raises(focuskit.FocuskitError, match="format version 99"):
+        load_model(tmp_path / "later")
+    del weights["embed.linear.weight"]
+    safetensors.torch.save_file(weights, tmp_path / "part", {"focuskit": card.model_dump_json()})
+    with pytest.raises(focuskit.FocuskitError, match=r"missing: embed\.linear\.weight"):
+        load_model(tmp_path / "part")
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    (path := tmp_path / "result").write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic(path) as temporary:
+        temporary.write_text("half")
+        raise KeyboardInterrupt
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
