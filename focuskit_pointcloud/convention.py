@@ -30,6 +30,8 @@ def to_input(scan: Scan, convention: Mapping[str, Any], seed: int = 0, up: str |
     """A seeded sample of the scan's valid points, upright in the unit ball."""
     convention, up = {**DEFAULTS, **convention}, up or scan.up or "y"
     points, rows = scan.sample(convention["points"], np.random.default_rng(seed))
+    if not len(points):
+        raise FocuskitError("a cloud has no points with finite coordinates")
     elements, far = normalise(upright(points, up, convention["up"]))
     notes = [f"{up} is up", *scan.notes(convention["points"])]
     notes += [f"{far.sum()} far points drawn in to the object's edge"] * bool(far.any())

@@ -1,5 +1,6 @@
 """Point clouds as a focuskit modality."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -52,8 +53,9 @@ class PointClouds(Modality):
     def open_foreign(self, name: str, layer: str | None) -> Model | None:
         return opening.open_foreign(name, layer, self)
 
-    def read_input(self, path: Path, card: ModelCard, seed: int = 0, up: str | None = None) -> Input:
-        return to_input(io.read(path), card.convention, seed, up)
+    def read_input(self, path: Path, card: ModelCard, seed: int = 0, up: str | None = None) -> Input | list[Input]:
+        inputs = [to_input(scan, card.convention, seed, up) for scan in io.read_all(path)]
+        return inputs[0] if len(inputs) == 1 else [replace(each, name=str(at)) for at, each in enumerate(inputs)]
 
     def clean(self, file: Path, out: Path, **options: Any) -> Cleaning:
         from focuskit_pointcloud.outliers import clean

@@ -79,3 +79,12 @@ def test_fail_on_gates_on_the_verdict(model, tmp_path, cli):
 def test_a_handful_of_points_still_gets_an_answer(model, tmp_path):
     io.write(tmp_path / "few.pts", ellipsoid(7))
     assert predict(tmp_path / "few.pts", model).predictions[0].kept == list(range(7))
+
+
+def test_an_array_of_several_clouds_gives_a_prediction_for_each(model, tmp_path, cli):
+    np.save(tmp_path / "all.npy", [ellipsoid(96, seed) for seed in range(3)])
+    np.save(tmp_path / "last.npy", ellipsoid(96, 2))
+    *several, alone = predict([tmp_path / "all.npy", tmp_path / "last.npy"], model).predictions
+    assert [each.file[-9:] for each in several] == ["all.npy:0", "all.npy:1", "all.npy:2"]
+    assert several[2].influence == alone.influence != several[0].influence
+    assert "holds 3 clouds" in cli("clean", tmp_path / "all.npy", "--out", tmp_path / "out.npy").err

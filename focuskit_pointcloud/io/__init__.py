@@ -9,7 +9,7 @@ from focuskit.errors import FocuskitError
 from focuskit.files import atomic
 from focuskit_pointcloud.io.scan import AXES, MARK, MOST_BYTES, Columns, Scan
 
-__all__ = ["SUFFIXES", "Scan", "check_output", "read", "write", "write_cleaned"]
+__all__ = ["SUFFIXES", "Scan", "check_output", "read", "read_all", "write", "write_cleaned"]
 
 # Each module is imported on first use, since its library may take longer to load than the file.
 _FORMATS = {
@@ -27,8 +27,20 @@ SUFFIXES = tuple(sorted(_FORMATS))
 
 
 def read(path: Path | str) -> Scan:
-    """The scan in a file, whose suffix names its format."""
-    path = Path(path)
+    """The one scan in a file, whose suffix names its format."""
+    scan = _open(Path(path))
+    if scan.clouds > 1:
+        raise FocuskitError(f"{path}: holds {scan.clouds:,} clouds, expected one")
+    return scan
+
+
+def read_all(path: Path | str) -> list[Scan]:
+    """Every scan in a file: one, or `M` for an array of shape `(M, N, 3)`."""
+    scan = _open(Path(path))
+    return [scan] if scan.clouds == 1 else [scan.part(number) for number in range(scan.clouds)]
+
+
+def _open(path: Path) -> Scan:
     if not path.is_file():
         raise FocuskitError(f"{path} is a folder, expected a file" if path.is_dir() else f"{path} does not exist")
     kind, size = _format(path), path.stat().st_size

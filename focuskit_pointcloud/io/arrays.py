@@ -23,8 +23,10 @@ class _Arrays(Scan):
         self.main = _find_points(arrays)
         shape = arrays[self.main].shape
         self.axis = int(len(shape) == 3 or (len(shape) == 2 and shape[0] == 3 and shape[1] > 16))
-        if len(shape) == 3 and shape[0] != 1:
-            raise FocuskitError(f"holds {shape[0]:,} clouds in an array of shape {shape}, expected one")
+        if len(shape) == 3 and shape[0] != 1:  # a data set, which can be read but not rewritten
+            check_count(shape[0] * shape[1])
+            self.clouds, self.points = shape[0], arrays[self.main][..., :3].reshape(-1, 3).astype(np.float64)
+            return
         self.count = shape[self.axis]
         check_count(self.count)
         self.points = records.coordinates(self.columns())

@@ -19,7 +19,9 @@ class Pcd(Scan):
                 header.append(file.readline(2**16).decode("utf-8-sig", "replace").strip())
                 if len(header) > 200:
                     raise FocuskitError("truncated or not a PCD file, since it has no header that ends in DATA")
-            self.meta = meta = MetaData.parse_header(header)
+            fields = next((line.split()[1:] for line in header if line.startswith("FIELDS")), [])
+            optional = ["HEIGHT 1", "COUNT" + " 1" * len(fields)]  # versions before 0.7 may leave these out
+            self.meta = meta = MetaData.parse_header([*optional, *header, "VERSION 0.7"])
             check_count(meta.points)
             dtype = meta.build_dtype()
             if meta.data == Encoding.ASCII:

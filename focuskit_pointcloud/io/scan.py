@@ -20,10 +20,12 @@ class Scan:
     Attributes:
         points: every row of the file in its order, NaN rows included, `(N, 3)` float64.
         up: the axis that points up by the format's custom, if it has one.
+        clouds: how many clouds of equal size lie one after another in `points`.
     """
 
     points: np.ndarray
     up: str | None = None
+    clouds = 1
     writable = True
 
     def __init__(self, path: Path) -> None:
@@ -33,6 +35,12 @@ class Scan:
     def valid(self) -> np.ndarray:
         """Which rows have finite coordinates."""
         return np.isfinite(self.points).all(axis=1)
+
+    def part(self, number: int) -> "Scan":
+        """The points of one of several clouds."""
+        part, size = Scan(Path(f"part{self.suffix}")), len(self.points) // self.clouds
+        part.points = self.points[number * size : (number + 1) * size]
+        return part
 
     def columns(self) -> Columns:
         """`x`, `y`, `z` and then every attribute, each `(N,)`."""

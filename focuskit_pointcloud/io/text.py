@@ -1,5 +1,6 @@
 """XYZ, PTS, CSV and TXT. A rewrite copies the kept lines, so every digit and column stays."""
 
+import codecs
 import csv
 import re
 from pathlib import Path
@@ -27,10 +28,14 @@ class Text(Scan):
                 raise FocuskitError("is binary or UTF-16, expected UTF-8 text")
             file.seek(0)
             self.lines = file.readlines()
+        with path.open("rb") as raw:  # spreadsheets need their byte-order mark back
+            self.encoding = "utf-8-sig" if raw.read(3) == codecs.BOM_UTF8 else "utf-8"
         filled = [at for at, line in enumerate(self.lines) if not _NO_ROW.match(line)]
         first = self._find_first_row(filled)
         self.width = len(self._fields(self.lines[first]))
         self.header, self.names, self.axes = self._find_header(first)
+        faulty = [at for at in filled[:200] if at < first and at != self.header and self._looks_like_row(at)]
+        first = min([first, *faulty])  # no title, so it must be reported
         self.counts = [at for at in filled if self.lines[at].strip().isdecimal() and self._is_count(at, first)]
         counts = set(self.counts)
         self.rows = np.array([at for at in filled if at >= first and at not in counts])
@@ -59,6 +64,10 @@ class Text(Scan):
                 if len(fields) >= 3 and (numbers >= 3 or (numbers and not words)) and (self.delimiter or words < 2):
                     return at
         raise FocuskitError("has no line with three numbers for x, y and z")
+
+    def _looks_like_row(self, at: int) -> bool:
+        fields = self._fields(self.lines[at])
+        return len(fields) == self.width and sum(bool(_NUMBER.fullmatch(cell)) for cell in fields) >= 2
 
     def _find_header(self, first: int) -> tuple[int | None, list[str], list[int]]:
         """The header's line, the names of all columns, and the columns of x, y and z."""
@@ -125,7 +134,7 @@ class Text(Scan):
                 lines[at] = f"{start}{self.delimiter or ' '}{value}{lines[at][len(line) :]}"
         for at in self.rows[~keep]:
             lines[at] = ""
-        with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        with path.open("w", encoding=self.encoding, errors="surrogateescape", newline="") as file:
             file.writelines(lines)
 
     @staticmethod

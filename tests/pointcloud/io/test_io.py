@@ -144,6 +144,16 @@ def test_text_rewrite_copies_lines_and_recounts_each_scan(file):
     assert cleaned(path, [0, 1, 0, 0]).read_bytes() == b"1\r\n1.10 2 3 007\r\n1\r\n7 8 9 1\r\n"
 
 
+def test_a_spreadsheets_csv_stays_one(file):
+    path = file("a.csv", "\ufeffx;y;z;Höhe\r\n1,5;2;3;4\r\n5;6;7;8\r\n")
+    assert cleaned(path, [0, 1]).read_bytes().decode() == "\ufeffx;y;z;Höhe\r\n1,5;2;3;4\r\n"
+
+
+def test_old_pcd_header_without_counts(file):
+    text = "VERSION .5\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nWIDTH 1\nPOINTS 1\nDATA ascii\n1 2 3\n"
+    assert io.read(file("a.pcd", text)).points.tolist() == [[1, 2, 3]]
+
+
 def test_hdf5_keeps_groups_attributes_and_other_arrays(tmp_path):
     with h5py.File(path := tmp_path / "a.h5", "w") as stored:
         stored["scan/xyz"], stored["scan/normals"], stored["pose"], stored["name"] = MAP, -MAP, np.eye(4), "yard"
@@ -194,6 +204,7 @@ def test_truncated_files_are_refused(tmp_path, suffix):
         ("a.csv", "lon,lat,depth,time\n1,2,3,4\n", "cannot tell x, y and z"),
         ("a.csv", "1;2;3\n1.234;2,5;3\n", "line 2 .* decimal mark"),
         ("a.xyz", "".join(f"{at} 5 6 7\n" for at in range(12)), "counts the rows"),
+        ("a.csv", "x,y,z\nabc,2,3\n4,5,6\n", "line 2 has 'abc'"),
         ("a.xyz", "nan nan nan\n", "finite"),
         ("a.e57", "x", "unknown point-cloud format"),
     ],
