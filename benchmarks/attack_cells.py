@@ -2,6 +2,7 @@
 
 import fcntl
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,17 +21,18 @@ from focuskit_pointcloud.attacks.measure import measure
 from focuskit_pointcloud.attacks.run import random_targets
 from focuskit_pointcloud.defenses import Defense, defend
 
-SMALL, LARGE = "default", ("dgcnn", "pointnet", "gdanet")
+SMALL = "default"
+MODELS = ("dgcnn", "pointnet", "gdanet", SMALL)
 QUERY = "shape-invariant-query"
 ATTACKS = (
     "ifgm", "shape-invariant", "gen3d-pert", "minimal", "smooth", "gen3d-add", "advpc", "drop", "knn", "geoa3",
     "in-focus",
 )  # fmt: skip
-NOISY_SOR, SILENT_SOR = "srs:0.05+sor:2:2", "label-only+sor:2:2"
-FILTERS = ("srs:0.5", "srs:0.3", "sor", "refocus", "refocus:600", NOISY_SOR)
+NOISY, SILENT = "srs:0.05+median-or", "label-only+median-or"
+FILTERS = ("srs:0.5", "srs:0.3", "sor", "refocus", "refocus:600", NOISY)
 TRAINED = ("lpf", "at", "focus-at", "gvg", "pagn")
 SMALL_DEFENSES = ("none", *FILTERS[1:], *TRAINED, "dup-net", "causalpc:4:4")
-QUERY_DEFENSES = ("none", *FILTERS, *TRAINED, "dup-net", "causalpc:1:1", SILENT_SOR)
+QUERY_DEFENSES = ("none", *FILTERS, *TRAINED, "dup-net", "causalpc:1:1", SILENT)
 ADAPTIVE_STEPS, ADAPTIVE_DRAWS, QUERY_LIMIT = 40, 4, 2049
 FIT_STEPS = {SMALL: 150, "dgcnn": 100, "pointnet": 100, "gdanet": 60}
 
@@ -50,42 +52,40 @@ class Job(NamedTuple):
     stop: int
 
 
-def plan() -> list[Job]:
-    """All jobs, the most needed first. Later ones add clouds to cells that have some."""
-    step = {"dgcnn": 25, "pointnet": 100, "gdanet": 10}
-    headline = ("none", "refocus:600", NOISY_SOR, SILENT_SOR)
-    free, costly = ("none", *FILTERS, SILENT_SOR), ("dup-net", "causalpc:1:1")
+def plan(clouds: int | None = None) -> list[Job]:
+    """All jobs, the most needed first, on at most `clouds` clouds. Later ones add to cells that have some."""
+    step = {SMALL: 25, "dgcnn": 25, "pointnet": 50, "gdanet": 10}
+    headline = ("none", NOISY, "refocus:600")
+    free, costly = (*headline, *FILTERS, SILENT), ("dup-net", "causalpc:1:1")
 
     def clean(model: str, defenses: tuple[str, ...]) -> list[Job]:
         return [Job("clean", model, "none", d, 0, 250 if d[:3] in ("dup", "cau") else 2468) for d in defenses]
 
     def query(model: str, defenses: tuple[str, ...], stop: int, kind: str = "static") -> list[Job]:
-        sizes = {d: 5 if d in costly else min(step[model], 25 if kind == "adaptive" else 100) for d in defenses}
+        sizes = {d: 5 if d in costly else step[model] for d in defenses}
         chunks = [(at, d) for at in range(0, stop, 5) for d in defenses if at % sizes[d] == 0]
         return [Job(kind, model, QUERY, d, at, at + sizes[d]) for at, d in chunks]
 
-    def adaptive(attacks: tuple[str, ...], start: int) -> list[Job]:
-        return [Job("adaptive", SMALL, a, d, start, start + 50) for a in attacks for d in SMALL_DEFENSES]
+    def adaptive(start: int, stop: int) -> list[Job]:
+        return [Job("adaptive", SMALL, a, d, start, stop) for a in ATTACKS for d in SMALL_DEFENSES]
 
-    jobs = clean(SMALL, SMALL_DEFENSES[::-1])
-    jobs += [Job("transfer", SMALL, attack, "none", 0, 100) for attack in ATTACKS]
-    jobs += clean("dgcnn", free) + query("dgcnn", headline, 25) + adaptive(ATTACKS, 0)
-    jobs += query("dgcnn", headline, 100) + query("dgcnn", free, 25) + query("dgcnn", headline[1:], 25, "adaptive")
-    jobs += clean("pointnet", free) + query("pointnet", free, 100) + clean("gdanet", headline)
-    jobs += query("gdanet", free, 10)
-    jobs += [Job("targeted", SMALL, attack, "none", 0, 50) for attack in ATTACKS if attack != "drop"]
-    for model in ("pointnet", "dgcnn"):
-        jobs += clean(model, TRAINED) + query(model, TRAINED, step[model])
-    for model in LARGE:
-        jobs += clean(model, QUERY_DEFENSES) + query(model, QUERY_DEFENSES, 5)
-    for model in LARGE:
-        jobs += query(model, QUERY_DEFENSES[1:], 5, "adaptive")
-    for model in LARGE:
-        jobs += query(model, (*free, *TRAINED), 100)
-    jobs += adaptive(ATTACKS, 50)
-    for model in LARGE:
-        jobs += query(model, QUERY_DEFENSES, 100) + query(model, QUERY_DEFENSES[1:], 100, "adaptive")
-    return list(dict.fromkeys(jobs))
+    jobs = clean(SMALL, SMALL_DEFENSES[::-1]) + [Job("transfer", SMALL, attack, "none", 0, 100) for attack in ATTACKS]
+    jobs += clean("dgcnn", free) + query("dgcnn", headline, 25) + adaptive(0, 32)
+    jobs += query("dgcnn", headline[:2], 100) + query("dgcnn", (NOISY, SILENT), 1, "adaptive")
+    jobs += query("dgcnn", free, 1) + clean("pointnet", free) + query("pointnet", free, 1)
+    jobs += clean("gdanet", headline) + query("gdanet", headline, 1) + query("dgcnn", headline, 100)
+    jobs += [Job("targeted", SMALL, attack, "none", 0, 32) for attack in ATTACKS if attack != "drop"]
+    jobs += query(SMALL, headline, 1) + query("pointnet", free, 100)
+    for defenses in (free, TRAINED, costly):
+        for model in ("pointnet", "dgcnn", "gdanet", SMALL):
+            jobs += clean(model, defenses) + query(model, defenses, 1)
+    for stop, kind in ((1, "adaptive"), (100, "static"), (100, "adaptive")):
+        for model in MODELS:
+            jobs += query(model, QUERY_DEFENSES[kind == "adaptive" :], stop, kind)
+        jobs += adaptive(32, 100)
+    if clouds:
+        jobs = [job._replace(stop=min(job.stop, clouds * (25 if job.kind == "clean" else 1))) for job in jobs]
+    return [job for job in dict.fromkeys(jobs) if job.start < job.stop]
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,11 @@ class Bench:
     device: str
     locks: Path
     tiny: bool = False
+    skip: str | None = None
+
+    def wanted(self, job: Job) -> bool:
+        """Whether its model was given, and `skip` is not found in "KIND MODEL ATTACK DEFENSE"."""
+        return job.model in dict(self.models) and not (self.skip and re.search(self.skip, " ".join(job[:4])))
 
     def run(self, job: Job) -> Iterator[dict]:
         """The job's cells, each as soon as it is known."""
@@ -118,8 +123,9 @@ class Bench:
             outcome = attack(victim, batch.elements, batch.labels, targets, surrogate=surrogate, draws=draws)
         cell["settings"] = (attack if surrogate else attack.adapted(victim)).model_dump()
         for defense in SMALL_DEFENSES if job.kind == "transfer" else [job.defense]:
-            rows = self.rows(job.model, defense, batch, outcome, indices, targets, job.start)
-            yield {**cell, "defense": defense, "clouds": rows}
+            if self.wanted(job._replace(defense=defense)):
+                rows = self.rows(job.model, defense, batch, outcome, indices, targets, job.start)
+                yield {**cell, "defense": defense, "clouds": rows}
 
     def rows(
         self, name: str, defense: str, batch: Samples, outcome: Outcome, indices: list[int], *rest: object

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from attack_cells import ATTACKS, LARGE, QUERY, QUERY_DEFENSES, SMALL, SMALL_DEFENSES
+from attack_cells import ATTACKS, MODELS, QUERY, QUERY_DEFENSES, SMALL, SMALL_DEFENSES
 from attack_speed import summary
 
 from focuskit.attack_result import CloudResult, Summary
@@ -12,7 +12,7 @@ from focuskit.evaluation.metrics import wilson
 from focuskit.files import write_text
 
 _MISSING = "not run"
-_TITLES = {"dgcnn": "DGCNN", "pointnet": "PointNet", "gdanet": "GDANet"}
+_TITLES = {"dgcnn": "DGCNN", "pointnet": "PointNet", "gdanet": "GDANet", SMALL: "`default`"}
 
 
 class Tables:
@@ -87,7 +87,7 @@ class Tables:
 
     def clean(self) -> str:
         lines = [
-            [f"`{defense}`", *(self._accuracy(model, defense, True) for model in LARGE)] for defense in QUERY_DEFENSES
+            [f"`{defense}`", *(self._accuracy(model, defense, True) for model in MODELS)] for defense in QUERY_DEFENSES
         ]
         return _table(("defense", *_TITLES.values()), lines)
 
@@ -97,8 +97,16 @@ class Tables:
             each = summary(cell)
             same = (f"{each[name]} of {each['clouds']}" for name in ("same_outcome", "same_queries"))
             times = f"{each['slow_ms']:.2f}", f"{each['fast_ms']:.3f}", f"{each['ratio']:.1f}x"
-            lines.append([cell["hardware"], str(len(cell["fast"])), str(cell["most"]), *times, *same])
-        heads = "hardware", "clouds", "query limit", "plain, ms a query", "ours", "ratio", "same outcome", "same count"
+            lines.append(
+                [
+                    f"{_TITLES[cell['model']]}, {cell['hardware']}",
+                    str(len(cell["fast"])),
+                    str(cell["most"]),
+                    *times,
+                    *same,
+                ]
+            )
+        heads = "model", "clouds", "query limit", "plain, ms a query", "ours", "ratio", "same outcome", "same count"
         return _table(heads, lines or [[_MISSING, *[""] * 7]])
 
     def _query(self, kind: str) -> str:
@@ -110,7 +118,7 @@ class Tables:
             return f"{_rate(each)} / {each.queries:.0f}, n={each.samples}{replayed}"
 
         defenses = QUERY_DEFENSES[kind == "adaptive" :]
-        lines = [[f"`{defense}`", *(cell(model, defense) for model in LARGE)] for defense in defenses]
+        lines = [[f"`{defense}`", *(cell(model, defense) for model in MODELS)] for defense in defenses]
         return _table(("defense", *_TITLES.values()), lines) + self._ran(kind, True)
 
     def _summary(self, *key: str) -> Summary | None:

@@ -9,6 +9,7 @@ side only.
 import json
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 import typer
@@ -21,6 +22,10 @@ from focuskit_pointcloud.attacks import ShapeInvariantQuery, Task
 from focuskit_pointcloud.attacks.task import margin
 from focuskit_pointcloud.defenses import defend
 from focuskit_pointcloud.models.reference.dgcnn import PlainDGCNN
+from focuskit_pointcloud.models.reference.gdanet import PlainGDANet
+from focuskit_pointcloud.models.reference.pointnet import PlainPointNet
+
+TWINS = {"dgcnn": PlainDGCNN, "gdanet": PlainGDANet, "pointnet": PlainPointNet}
 
 
 @torch.no_grad()
@@ -48,8 +53,8 @@ def one_at_a_time(
 def compare(model: Model, batch: Samples, most: int) -> Iterator[dict]:
     """The figures so far, after each cloud of the slow side."""
     torch.backends.cudnn.allow_tf32 = False
-    victim, twin = defend(model), PlainDGCNN(len(model.card.classes)).to(model.network.device).eval()
-    twin.load_state_dict(model.network.module.state_dict())
+    victim, twin = defend(model), TWINS[model.card.architecture](len(model.card.classes), **model.card.arguments)
+    twin.to(model.network.device).eval().load_state_dict(model.network.module.state_dict())
     attack, points, labels = ShapeInvariantQuery(max_queries=most), batch.elements, batch.labels
     order, moves = attack.plan(Task(points, labels, None, victim, victim))
     ShapeInvariantQuery(max_queries=3)(victim, points[:2], labels[:2])
@@ -82,10 +87,13 @@ def summary(figures: dict) -> dict:
     }
 
 
-def main(model: str, clouds: int = 100, max_queries: int = 200, device: str = "auto") -> None:
+def main(model: str, clouds: int = 100, max_queries: int = 200, out: Path | None = None, device: str = "auto") -> None:
+    """`out` is a `.jsonl` file in the folder that the tables are rendered from."""
     opened = open_model(model, device)
     batch = find_data("modelnet40")[0].split("test").sample(clouds, 0).to(opened.network.device)
     *_, figures = compare(opened, batch, max_queries)
+    if out:
+        out.write_text(json.dumps(figures) + "\n")
     print(json.dumps(summary(figures)))
 
 

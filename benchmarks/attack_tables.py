@@ -45,7 +45,8 @@ def run(
     gdanet: str | None = None,
     workers: int = 10,
     seconds: Annotated[float, typer.Option(help="Stop after this long.")] = 86400,
-    jobs: Annotated[int | None, typer.Option(help="Only the plan's first so many.")] = None,
+    clouds: Annotated[int | None, typer.Option(help="At most so many a cell; 25 times it for accuracy.")] = None,
+    skip: Annotated[str | None, typer.Option(help="Leave out cells: a regex on KIND MODEL ATTACK DEFENSE.")] = None,
     tiny: Annotated[bool, typer.Option(help="A smoke test: two clouds and one step a cell.")] = False,
     device: str = "auto",
 ) -> None:
@@ -58,7 +59,7 @@ def run(
     with tempfile.TemporaryDirectory() as claims:
 
         def start(role: str) -> subprocess.Popen:
-            setup = json.dumps([str(out), claims, models, device, tiny, jobs])
+            setup = json.dumps([str(out), claims, models, device, tiny, clouds, skip])
             return subprocess.Popen([sys.executable, __file__, role, setup], env=environment, stdin=subprocess.PIPE)
 
         timer = start("time") if dgcnn else None
@@ -90,8 +91,8 @@ def work(setup: str) -> None:
     import torch
     from attack_cells import Bench, plan
 
-    out, claims, models, device, tiny, jobs = json.loads(setup)
-    bench = Bench(tuple(map(tuple, models)), device, Path(claims), tiny)
+    out, claims, models, device, tiny, clouds, skip = json.loads(setup)
+    bench = Bench(tuple(map(tuple, models)), device, Path(claims), tiny, skip)
     done = {tuple(cell["done"]) for cell in read_cells(Path(out)) if "done" in cell}
     with (Path(out) / "cells.jsonl").open("a") as file:
 
@@ -101,8 +102,8 @@ def work(setup: str) -> None:
             file.flush()
             fcntl.flock(file, fcntl.LOCK_UN)
 
-        for number, job in enumerate(plan()[:jobs]):
-            if job in done or job.model not in dict(models) or (tiny and job.start):
+        for number, job in enumerate(plan(clouds)):
+            if job in done or not bench.wanted(job) or (tiny and job.start):
                 continue
             try:
                 (Path(claims) / str(number)).touch(exist_ok=False)
@@ -134,7 +135,7 @@ def time_queries(setup: str) -> None:
 
     from focuskit.files import write_text
 
-    out, claims, models, device, tiny, _ = json.loads(setup)
+    out, claims, models, device, tiny, *_ = json.loads(setup)
     bench = Bench(tuple(map(tuple, models)), device, Path(claims), tiny)
     model = bench.model("dgcnn")
     batch = bench.clouds(model, 0, 2 if tiny else 100)[1]

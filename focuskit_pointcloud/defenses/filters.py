@@ -60,7 +60,7 @@ class MedianOR(Filter):
     Far outliers raise SOR's threshold and so let nearer ones in. They do not move a median.
     """
 
-    def __init__(self, inner: Defense, k: int = 2, ratio: float = 3.0) -> None:
+    def __init__(self, inner: Defense, k: int = 2, ratio: float = 5.0) -> None:
         super().__init__(inner)
         if ratio < 1:
             raise FocuskitError(f"the ratio must be at least 1, got {ratio}")
