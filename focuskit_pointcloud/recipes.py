@@ -52,15 +52,17 @@ def compose(name: str) -> Recipe:
     for part in sorted(parts):
         choose("recipe", part, dict.fromkeys([*RECIPES, *METHODS, "wolfmix"]))
     schedule = "+".join(sorted(parts & RECIPES.keys())) or "default"
-    method = "+".join(sorted(parts & METHODS.keys())) or "refocusing"
-    if schedule not in RECIPES or method not in METHODS:
+    method = "+".join(sorted(parts & METHODS.keys()))
+    if schedule not in RECIPES or (method and method not in METHODS):
         raise FocuskitError(f"{name} names two schedules or two methods; only epic and refocusing combine")
-    recipe = RECIPES[schedule]
-    if parts == {schedule}:
-        return recipe
-    (last, policy), mixing = METHODS[method], ("pointwolf", "rsmix") if "wolfmix" in parts else ()
-    changes: dict[str, Any] = {"steps": ("scale-shift", *mixing, *last), "policy": policy, "influence": "argmax"}
-    changes["epochs"] = _WOLFMIX_EPOCHS.get(schedule, recipe.epochs) if mixing else recipe.epochs
+    recipe, mixing = RECIPES[schedule], ("pointwolf", "rsmix") if "wolfmix" in parts else ()
+    last, policy = METHODS.get(method, (recipe.steps[1:], recipe.policy))
+    changes: dict[str, Any] = {
+        "steps": (recipe.steps[0], *mixing, *last),
+        "policy": policy,
+        "influence": "argmax" if method else recipe.influence,
+        "epochs": _WOLFMIX_EPOCHS.get(schedule, recipe.epochs) if mixing else recipe.epochs,
+    }
     if policy in COMMITTEES and recipe.optimizer == "sgd":
         # The loss is a mean over members, so each gets that share of the gradient it would get alone.
         members = len(COMMITTEES[policy])

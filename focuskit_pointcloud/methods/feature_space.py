@@ -36,16 +36,22 @@ class FeatureFiltered(nn.Module):
     def forward(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
         return self.logits_and_kept(points, mask)[0]
 
+    def member_logits(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
+        """`(B, voters, classes)`, so that a head that is a vote trains as it does without the filter."""
+        pooled, head = self._pooled(points, mask)[0], self.network.head
+        return head.each(pooled) if hasattr(head, "each") else head(pooled)[:, None]  # type: ignore[operator]
+
     def logits_and_kept(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The logits, and the mask `(B, N)` of the points that were pooled."""
-        return self._run(points, mask)[:2]
+        pooled, kept, _ = self._pooled(points, mask)
+        return self.network.head(pooled), kept
 
     def logits_and_features(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The logits, and the features of all points."""
-        logits, _, features = self._run(points, mask, features=True)
-        return logits, features
+        pooled, _, features = self._pooled(points, mask, features=True)
+        return self.network.head(pooled), features
 
-    def _run(self, points: Tensor, mask: Tensor | None, features: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+    def _pooled(self, points: Tensor, mask: Tensor | None, features: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         rows, packing = self.network._encode(points, mask)
         active = functional.leaky_relu(rows, self.network.slope)
         places, valid = block_rows(packing)
@@ -53,8 +59,7 @@ class FeatureFiltered(nn.Module):
             least = keep_least(*argmax_votes(to_blocks(active, packing), valid), valid, self.count)
         chosen, fewer = leading(places.gather(1, (~least).argsort(dim=1, stable=True)[:, : self.count]), packing)
         kept = fewer.unpack(torch.ones_like(chosen, dtype=torch.bool)[:, None])[..., 0]
-        logits = self.network.head(self.network._pool(rows[chosen], fewer))
-        return logits, kept, packing.unpack(active) if features else active
+        return self.network._pool(rows[chosen], fewer), kept, packing.unpack(active) if features else active
 
 
 @dataclass(frozen=True)

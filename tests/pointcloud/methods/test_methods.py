@@ -12,9 +12,9 @@ from focuskit_pointcloud.augment.wolfmix import mix
 from focuskit_pointcloud.methods import POLICIES, STEPS, epic
 from focuskit_pointcloud.methods.feature_space import FeatureFiltered
 from focuskit_pointcloud.methods.sampling import curves, patches
-from focuskit_pointcloud.models import PointClassifier
+from focuskit_pointcloud.models import Compact, PointClassifier
 from focuskit_pointcloud.ops import pack
-from focuskit_pointcloud.recipes import METHODS, compose
+from focuskit_pointcloud.recipes import METHODS, RECIPES, compose
 
 
 class Tiny(PointClassifier):
@@ -68,6 +68,12 @@ def test_without_neighbourhoods_feature_space_is_fixed_k():
     torch.testing.assert_close(FeatureFiltered(model, 60)(points), fixed.logits)
 
 
+@torch.no_grad()
+def test_a_filter_that_keeps_every_point_leaves_the_voters_as_they_are():
+    model, points = Compact(3).eval(), torch.randn(2, 50, 3)
+    torch.testing.assert_close(FeatureFiltered(model, 50).member_logits(points), model.member_logits(points))
+
+
 def test_patches_are_nearest_and_curves_step_to_near_points():
     points, packing = pack(torch.randn(1, 200, 3))
     ranks, anchors = torch.cdist(points, points).argsort().argsort(), torch.tensor([[3, 70]])
@@ -105,6 +111,8 @@ def test_recipes_compose_in_any_order():
     mixed = compose("wolfmix+paper")
     assert (mixed.epochs, mixed.steps) == (500, ("scale-shift", "pointwolf", "rsmix", "refocus"))
     assert compose("refocusing+paper+epic") == compose("paper+epic+refocusing")
+    assert compose("default") == RECIPES["default"]
+    assert compose("wolfmix").policy == RECIPES["default"].policy
     for name in ("epic+pointguard", "paper+default", "paper+nothing"):
         with pytest.raises(FocuskitError):
             compose(name)
