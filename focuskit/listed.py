@@ -1,0 +1,93 @@
+"""Data sets that are a list of labelled items, such as files or sentences."""
+
+import csv
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+from focuskit.batch import pad
+from focuskit.dataset import Dataset, Split
+from focuskit.errors import FocuskitError
+from focuskit.progress import track
+from focuskit.samples import Samples, sample_indices
+
+T = TypeVar("T")
+Labelled = list[tuple[T, str]]
+
+TEST_NAMES = ("test", "val", "valid", "validation", "dev")
+
+
+class Listed(Dataset, Generic[T]):
+    """Items with label names, encoded when their split is first asked for.
+
+    Args:
+        test: if None, a fixed random half of `train` is taken.
+        known: the model's classes. Labels stand for these by name, in any case, or by number.
+    """
+
+    def __init__(self, title: str, train: Labelled[T], test: Labelled[T] | None, known: Sequence[str] = ()) -> None:
+        if test is None:
+            held = set(sample_indices(len(train), max(1, len(train) // 2), seed=0).tolist())
+            test = [pair for at, pair in enumerate(train) if at in held]
+            train = [pair for at, pair in enumerate(train) if at not in held]
+        self.title, self.items = title, {"train": train, "test": test}
+        self._names = _class_names({label for _, label in train + test}, known)
+        self.classes = sorted(set(self._names.values()))
+        self._encoded: dict[Split, Samples] = {}
+
+    @abstractmethod
+    def encode(self, item: T) -> Tensor:
+        """One item's elements, `(N, ...)`."""
+
+    def split(self, name: Split) -> Samples:
+        if not self.items[name]:
+            raise FocuskitError(f"{self.title} has no {name} samples")
+        if name not in self._encoded:
+            elements, mask = pad([self.encode(item) for item, _ in track(self.items[name], "reading")])
+            number = {each: at for at, each in enumerate(self.classes)}
+            labels = torch.tensor([number[self._names[label]] for _, label in self.items[name]])
+            self._encoded[name] = Samples(elements, labels, None if mask.all() else mask)
+        return self._encoded[name]
+
+
+def _class_names(labels: set[str], known: Sequence[str]) -> dict[str, str]:
+    names = {name.casefold(): name for name in known}
+    if not any(name.isdecimal() for name in known):
+        names |= {str(number): name for number, name in enumerate(known)}
+    return {label: label if label in known else names.get(label.casefold(), label) for label in labels}
+
+
+def labelled_files(folder: Path, suffixes: Collection[str]) -> tuple[Labelled[Path], Labelled[Path] | None] | None:
+    """Training and test files of a folder, or None if it has no labelled files with these suffixes.
+
+    The folder has a subfolder per class or a `labels.csv` (file, then label), or else holds two
+    such folders, `train` and one of `TEST_NAMES`.
+    """
+    if not folder.is_dir():
+        return None
+    if not (folder / "train").is_dir():
+        return (files, None) if (files := _files(folder, suffixes)) else None
+    tests = (files for name in TEST_NAMES if (files := _files(folder / name, suffixes)))
+    return (train, next(tests, None)) if (train := _files(folder / "train", suffixes)) else None
+
+
+def _files(folder: Path, suffixes: Collection[str]) -> Labelled[Path]:
+    if (folder / "labels.csv").is_file():
+        found = [(folder / row[0], row[1].strip()) for row in read_rows(folder / "labels.csv") if len(row) > 1]
+    else:
+        found = [(path, path.parent.name) for path in sorted(folder.glob("[!.]*/[!.]*"))]
+    return [(path, label) for path, label in found if path.suffix.lower() in suffixes]
+
+
+def read_rows(path: Path) -> Iterator[list[str]]:
+    """The rows of a UTF-8 table. In a `.tsv` file, quotation marks are ordinary text."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        tabs = path.suffix.lower() == ".tsv"
+        try:
+            yield from csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE) if tabs else csv.reader(file)
+        except (UnicodeDecodeError, csv.Error) as error:
+            raise FocuskitError(f"{path} is not a UTF-8 table: {error}") from None
