@@ -1,0 +1,1 @@
+"""Audio for focuskit: an element is a frame of 16 ms."""

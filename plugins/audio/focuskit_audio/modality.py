@@ -1,0 +1,48 @@
+"""Audio as a focuskit modality."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from focuskit.checkpoint import ModelCard
+from focuskit.dataset import Dataset
+from focuskit.inputs import Input
+from focuskit.modality import Modality
+from focuskit.model import Model
+from focuskit.samples import Samples
+from focuskit.training.recipe import Recipe
+from focuskit.view import Spectrogram
+from focuskit_audio.data import open_clips
+from focuskit_audio.frames import FRAME, RATE, log_spectra, read_frames
+from focuskit_audio.models import FrameNet
+
+ARCHITECTURES = {"frame-net": FrameNet}
+SHIPPED = {"digits": Path(__file__).parent / "weights" / "digits.safetensors"}
+RECIPES = {
+    "default": Recipe(
+        epochs=40, learning_rate=3e-3, smoothing=0.1, steps=("refocus:0.5:1",), policy="none", validation=0.15
+    )
+}
+
+
+class Sounds(Modality):
+    """An element is a frame of the waveform."""
+
+    name = "audio"
+    architectures = ARCHITECTURES
+    shipped = SHIPPED
+    recipes = RECIPES
+    calibration_shares = (1.0,)  # clips vary in length by themselves, and gaps would change their focus
+
+    def open_data(self, name: str) -> Dataset | None:
+        return open_clips(Path(name), self.card.classes if self.card else ())
+
+    def convention(self, samples: Samples) -> dict[str, Any]:
+        return {"rate": RATE, "frame": FRAME}
+
+    def read_input(self, path: Path, card: ModelCard, seed: int = 0) -> Input:
+        return Input(read_frames(path))
+
+    def view(self, elements: Tensor, mask: Tensor, model: Model) -> Spectrogram:
+        return Spectrogram.of(log_spectra(elements[None], mask[None])[0, mask].numpy())
