@@ -1,0 +1,1 @@
+"""Images for focuskit: an element is a square patch."""

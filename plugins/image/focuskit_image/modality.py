@@ -1,0 +1,74 @@
+"""Images as a focuskit modality."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from focuskit.checkpoint import ModelCard
+from focuskit.dataset import Dataset
+from focuskit.inputs import Input
+from focuskit.modality import Modality
+from focuskit.model import Model
+from focuskit.network import Network
+from focuskit.pretrained import repository, with_shipped_profiles
+from focuskit.samples import Samples
+from focuskit.training.recipe import Recipe
+from focuskit.view import Picture
+from focuskit_image import hub
+from focuskit_image.data import open_photos
+from focuskit_image.patches import Framing, to_pixels
+
+ARCHITECTURES = {name: partial(hub.architecture, name) for name in hub.MODELS}
+RECIPES = {
+    "default": Recipe(
+        epochs=10, learning_rate=1e-4, smoothing=0.1, steps=("refocus:0.6:1",), influence="feature-sum", policy="none"
+    )
+}
+
+
+class Images(Modality):
+    """An element is a square patch of a photo."""
+
+    name = "image"
+    architectures = ARCHITECTURES
+    recipes = RECIPES
+    calibration_shares = (1.0,)  # every photo has all its patches
+
+    @property
+    def framing(self) -> Framing:
+        """How the model wants photos cut."""
+        return Framing(**self.card.convention) if self.card else Framing()
+
+    def open_data(self, name: str) -> Dataset | None:
+        return open_photos(Path(name), self.framing, self.card.classes if self.card else ())
+
+    def open_foreign(self, name: str, layer: str | None) -> Model | None:
+        if not (source := repository(name, hub.MODELS)) or not (family := hub.family(source)):
+            return None
+        module = hub.load(source, layer)
+        card = ModelCard(
+            modality=self.name,
+            architecture="vit" if family == "vit" else "resnet18",
+            arguments=module.arguments,
+            classes=hub.class_names(module),
+            convention=asdict(module.framing),
+            influence="feature-sum",
+            policy="none",
+        )
+        return Model(
+            name, Network(module), with_shipped_profiles(card, Path(__file__).parent / "profiles", source), self
+        )
+
+    def convention(self, samples: Samples) -> dict[str, Any]:
+        return asdict(self.framing)
+
+    def read_input(self, path: Path, card: ModelCard, seed: int = 0) -> Input:
+        return Input(Framing(**card.convention).read(path))
+
+    def view(self, elements: Tensor, mask: Tensor, model: Model) -> Picture:
+        pixels = to_pixels(elements[None])[0].permute(1, 2, 0) / 255
+        side = len(pixels) // elements.shape[-1]
+        return Picture.of(pixels.numpy(), (side, side), mask.numpy())

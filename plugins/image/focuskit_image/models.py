@@ -1,0 +1,114 @@
+"""Image classifiers of the transformers library, as functions of patches and a mask."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from focuskit.batch import along, compact, full_mask
+from focuskit.errors import FocuskitError
+from focuskit.probe import rewriting
+from focuskit_image.patches import Framing, to_pixels
+
+
+class Standardise(nn.Module):
+    """Bytes to the values that the model was trained on. Gradients are taken here."""
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        self.mean, self.std = (nn.Buffer(255 * torch.tensor(each).view(-1, 1, 1)) for each in (mean, std))
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return (patches - self.mean) / self.std
+
+
+class PatchClassifier(nn.Module):
+    """From patches `(B, N, 3, P, P)` of bytes to logits.
+
+    Args:
+        model: a transformers classifier.
+        mean: of each colour on a scale of 0 to 1, as is `std`.
+        depth: the block, from 1, whose output is a patch's features.
+    """
+
+    embedding_layer = "standardise"
+    framing = Framing()
+    model: Any
+
+    def __init__(self, model: nn.Module, mean: Sequence[float], std: Sequence[float], depth: int) -> None:
+        super().__init__()
+        self.model, self.standardise, self.depth = model, Standardise(mean, std), depth
+        self.arguments = {"config": self.model.config.to_dict(), "mean": list(mean), "std": list(std), "depth": depth}
+
+    def _prepare(self, patches: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Standardised pixels, with the mean colour where a patch is dropped, and the mask."""
+        side = self.framing.patch
+        shape = ((self.framing.size // side) ** 2, 3, side, side)
+        if patches.shape[1:] != shape or patches.dtype != torch.uint8:
+            raise FocuskitError(
+                f"expected uint8 patches of shape {shape}, got {patches.dtype} {tuple(patches.shape[1:])}"
+            )
+        mask = full_mask(patches, mask)
+        return to_pixels(self.standardise(patches) * along(mask, patches)), mask
+
+
+class ViT(PatchClassifier):
+    """A dropped patch's token leaves the sequence; the others keep their position embeddings."""
+
+    def __init__(self, model: nn.Module, mean: Sequence[float], std: Sequence[float], depth: int) -> None:
+        super().__init__(model, mean, std, depth)
+        self.framing = Framing(self.model.config.image_size, self.model.config.patch_size)
+
+    def forward(self, patches: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self._run(patches, mask)[0].logits
+
+    def logits_and_features(self, patches: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        output, places = self._run(patches, mask, output_hidden_states=True)
+        features = output.hidden_states[self.depth]
+        return output.logits, features[:, 1:] if mask is None else features.take_along_dim(places[..., None], dim=1)
+
+    def logits_and_attention(self, patches: Tensor, mask: Tensor) -> tuple[Tensor, Sequence[Tensor], Tensor]:
+        """See `AttentionRollout`."""
+        usual = self.model.config._attn_implementation
+        self.model.set_attn_implementation("eager")
+        try:
+            output, places = self._run(patches, mask, output_attentions=True)
+        finally:
+            self.model.set_attn_implementation(usual)
+        return output.logits, output.attentions, places
+
+    def _run(self, patches: Tensor, mask: Tensor | None, **outputs: bool) -> tuple[Any, Tensor]:
+        """The model's output, and each valid patch's place in the sequence, after the class token."""
+        pixels, mask = self._prepare(patches, mask)
+        if mask.all():
+            return self.model(pixels, **outputs), mask.cumsum(dim=1)
+        kept = functional.pad(mask, (1, 0), value=True)
+        with rewriting(self.model.vit.embeddings, lambda tokens: compact(tokens, kept)[0]):
+            return self.model(pixels, attention_mask=compact(kept, kept)[1], **outputs), mask.cumsum(dim=1)
+
+
+class ResNet(PatchClassifier):
+    """A dropped patch gets the mean colour and no weight in the final average."""
+
+    def forward(self, patches: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self._run(patches, mask)[0]
+
+    def logits_and_features(self, patches: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        logits, features = self._run(patches, mask)
+        side = self.framing.size // self.framing.patch
+        return logits, functional.adaptive_max_pool2d(features, side).flatten(2).mT
+
+    def _run(self, patches: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+        pixels, mask = self._prepare(patches, mask)
+        maps = [self.model.resnet.embedder(pixels)]
+        for stage in self.model.resnet.encoder.stages:
+            maps.append(stage(maps[-1]))
+        side = self.framing.size // self.framing.patch
+        weights = functional.adaptive_avg_pool2d(mask.view(-1, 1, side, side).float(), maps[-1].shape[2:])
+        pooled = (maps[-1] * weights).sum(dim=(2, 3)) / weights.sum(dim=(2, 3))
+        return self.model.classifier(pooled), maps[self.depth]
+
+
+FAMILIES: dict[str, type[PatchClassifier]] = {"vit": ViT, "resnet": ResNet}
