@@ -1,0 +1,1 @@
+"""Text for focuskit: an element is a token."""

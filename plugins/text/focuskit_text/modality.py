@@ -1,0 +1,70 @@
+"""Text as a focuskit modality."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from focuskit.checkpoint import ModelCard
+from focuskit.dataset import Dataset
+from focuskit.errors import FocuskitError
+from focuskit.inputs import Input
+from focuskit.modality import Modality
+from focuskit.model import Model
+from focuskit.network import Network
+from focuskit.pretrained import repository, with_shipped_profiles
+from focuskit.samples import Samples
+from focuskit.training.recipe import Recipe
+from focuskit.view import Tokens
+from focuskit_text import hub
+from focuskit_text.data import open_sentences, read_texts
+from focuskit_text.tokens import Vocabulary
+
+ARCHITECTURES = {"distilbert": hub.architecture}
+RECIPES = {"default": Recipe(epochs=3, learning_rate=5e-5, smoothing=0.05, steps=("refocus:0.8:1",), policy="none")}
+
+
+class Texts(Modality):
+    """An element is a token. The card holds the tokenizer, so a checkpoint needs no other file."""
+
+    name = "text"
+    architectures = ARCHITECTURES
+    recipes = RECIPES
+    calibration_shares = (1.0,)  # texts vary in length by themselves, and a thinned one is no clean text
+
+    def vocabulary(self) -> Vocabulary:
+        """The model's tokenizer or, before there is a model, that of the body to fine-tune."""
+        return Vocabulary(**self.card.convention) if self.card else hub.vocabulary(hub.BODY)
+
+    def open_data(self, name: str) -> Dataset | None:
+        return open_sentences(Path(name), self.vocabulary, self.card.classes if self.card else ())
+
+    def open_foreign(self, name: str, layer: str | None) -> Model | None:
+        if not (source := repository(name, hub.MODELS)) or not hub.holds_text_model(source):
+            return None
+        vocabulary = hub.vocabulary(source)
+        module = hub.load(source, vocabulary, layer)
+        card = ModelCard(
+            modality=self.name,
+            architecture="distilbert",
+            arguments=module.arguments,
+            classes=[label for _, label in sorted(module.model.config.id2label.items())],
+            convention=asdict(vocabulary),
+            policy="none",
+        )
+        return Model(
+            name, Network(module), with_shipped_profiles(card, Path(__file__).parent / "profiles", source), self
+        )
+
+    def convention(self, samples: Samples) -> dict[str, Any]:
+        return asdict(self.vocabulary())
+
+    def read_input(self, path: Path, card: ModelCard, seed: int = 0) -> list[Input]:
+        if not (texts := read_texts(path)):
+            raise FocuskitError(f"{path} holds no text")
+        vocabulary = Vocabulary(**card.convention)
+        return [Input(vocabulary.encode(text), name=str(number)) for number, text in texts.items()]
+
+    def view(self, elements: Tensor, mask: Tensor, model: Model) -> Tokens:
+        return Tokens(tokens=Vocabulary(**model.card.convention).pieces(elements[mask]))
