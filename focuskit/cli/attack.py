@@ -14,7 +14,7 @@ _ATTACKS = (
     "in-focus, or none to score saved clouds."
 )
 _DEFENSES = (
-    "refocus, refocus:600, srs, sor, median-or, lpf, dup-net, at, focus-at, gvg, pagn, causalpc or label-only; "
+    "refocus, refocus:600, policy, srs, sor, median-or, lpf, dup-net, at, focus-at, gvg, pagn, causalpc or label-only; "
     "or a chain, such as sor+at."
 )
 

@@ -5,20 +5,25 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from focuskit.batch import full_mask
 from focuskit.errors import FocuskitError
 from focuskit.profile import Verdict
 from focuskit.refocus.refocuser import Refocuser
 from focuskit_pointcloud.attacks.base import Crafted, Hinged, Size
-from focuskit_pointcloud.attacks.geometry import direction
+from focuskit_pointcloud.attacks.geometry import direction, spacing
 from focuskit_pointcloud.attacks.task import Task, gradient
+from focuskit_pointcloud.influence import VotesByArea
 
 
-def soft_focus(features: Tensor, temperature: float = 0.1) -> Tensor:
-    """A differentiable focus for `(B, N, C)`: each channel's vote is a softmax over the points."""
+def soft_focus(refocuser: Refocuser, points: Tensor, features: Tensor, temperature: float = 0.1) -> Tensor:
+    """A differentiable focus: each channel of the features `(B, N, C)` votes by a softmax over the points."""
     spread = features.detach().std(dim=1, keepdim=True).clamp(min=1e-6)
-    shares = (features / (temperature * spread)).softmax(dim=1).mean(dim=2).clamp(min=1e-12)
+    votes = (features / (temperature * spread)).softmax(dim=1).sum(dim=2)
+    if isinstance(refocuser.provider, VotesByArea):
+        votes = (votes + 2) * spacing(points, 3)
+    shares = functional.normalize(votes, p=1, dim=1).clamp(min=1e-12)
     return 1 + (shares * shares.log()).sum(dim=1) / math.log(features.shape[1])
 
 
@@ -54,7 +59,8 @@ class InFocus(Hinged):
             unseen = (margins.detach().mean(dim=0) < -1e-3) & (place.abs() < 1)
             best, found = torch.where(unseen[:, None, None], offsets, best), found | unseen
             fooling = direction(gradient(self.hinge(margins), points))
-            focusing = direction(gradient(soft_focus(plain.logits_and_features(points)[1]), points))
+            focus = soft_focus(plain.refocuser, points, plain.logits_and_features(points)[1])
+            focusing = direction(gradient(focus, points))
             steer = 2 * (place - place.clamp(-0.5, 0.5)).clamp(-1, 1)
             offsets = self.clip(offsets - self.step_size * direction(fooling + steer[:, None, None] * focusing))
         return Crafted(torch.where(found[:, None, None], best, offsets))

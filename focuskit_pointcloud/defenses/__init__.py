@@ -26,6 +26,7 @@ from focuskit_pointcloud.defenses.filters import SOR, SRS, MedianOR, Refocus
 from focuskit_pointcloud.defenses.gvg import GvG
 from focuskit_pointcloud.defenses.label_only import LabelOnly
 from focuskit_pointcloud.defenses.lpf import LPF
+from focuskit_pointcloud.defenses.policy import OwnPolicy
 from focuskit_pointcloud.defenses.punet import load_punet
 
 __all__ = ["DEFENSES", "FIT_STEPS", "Defense", "Filter", "Plain", "Trained", "defend"]
@@ -34,6 +35,7 @@ FIT_STEPS = 300
 DEFENSES: dict[str, Callable[..., Defense]] = {
     "none": lambda inner: inner,
     "refocus": Refocus,
+    "policy": OwnPolicy,
     "srs": SRS,
     "sor": SOR,
     "median-or": MedianOR,

@@ -46,8 +46,9 @@ class FocusTraining(AdversarialTraining):
         share, reach = torch.rand(2, half, device=points.device)
         aimed = ~self.plain.refocuser.keep(reading, (reading.sizes * (1 - self.share * share)).long())
         jumps = -0.32 * reach[:, None, None] * functional.normalize(task.slope(attacked), dim=2, eps=1e-16)
-        logits, features = self.plain.logits_and_features(torch.cat([task.points, attacked + jumps * aimed[..., None]]))
-        before, after = soft_focus(features).chunk(2)
+        both = torch.cat([task.points, attacked + jumps * aimed[..., None]])
+        logits, features = self.plain.logits_and_features(both)
+        before, after = soft_focus(self.plain.refocuser, both, features).chunk(2)
         return cross_entropy(logits, task.labels.repeat(2)) + self.weight * (after - before).square().mean()
 
 

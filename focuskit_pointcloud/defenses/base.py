@@ -55,6 +55,11 @@ class Defense(nn.Module):
         return any(part.draws_randomly for part in self.parts())
 
     @property
+    def bare(self) -> bool:
+        """Whether a call goes straight to the model."""
+        return all(type(part).forward is Defense.forward for part in self.parts() if part is not self.plain)
+
+    @property
     def hides_scores(self) -> bool:
         """Whether the output tells the label alone."""
         return False

@@ -49,7 +49,7 @@ class CausalPC(Upsampling, Trained):
 
     def __init__(self, inner: Defense, structures: int = 10, reconstructions: int = 10, noise: float = 0.01) -> None:
         super().__init__(inner)
-        if any(type(part).forward is not Defense.forward for part in inner.parts() if part is not self.plain):
+        if not inner.bare:
             raise FocuskitError("causalpc reads the model's own features, so filters must come before it")
         self.structures, self.reconstructions = (
             whole("structures", structures),
@@ -58,7 +58,7 @@ class CausalPC(Upsampling, Trained):
         self.noise = noise
         example = torch.rand(1, self.plain.points, 3, device=self.plain.refocuser.network.device)
         pooled, features = self._encode(example)
-        self.attention = JointAttention(features.shape[2], pooled.shape[1])
+        self.attention = JointAttention(features.shape[2], pooled.shape[-1])
 
     def forward(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
         counts = (1, 1) if points.requires_grad else (self.structures, self.reconstructions)
@@ -92,7 +92,8 @@ class CausalPC(Upsampling, Trained):
 
     def _classify(self, pairs: Tensor, structure: int) -> Tensor:
         pooled, features = self._encode(pairs)
-        return self._head(pooled + self.attention(features, structure))
+        correction = self.attention(features, structure)
+        return self._head(pooled + (correction if pooled.ndim == 2 else correction[:, None]))  # one for all regions
 
     def _encode(self, points: Tensor) -> tuple[Tensor, Tensor]:
         seen: list[Tensor] = []

@@ -5,6 +5,7 @@ from torch.nn import functional
 
 from focuskit.errors import FocuskitError
 from focuskit.kernels import use_backend
+from focuskit.loading import open_data, open_model
 from focuskit.model import Model
 from focuskit.network import Network
 from focuskit_pointcloud.attacks import build_attack
@@ -62,6 +63,14 @@ def test_defenses_wrap_a_foreign_module(toy, spec):
     assert logits.shape == (2, 4) and logits.isfinite().all()
 
 
+def test_unfitted_causalpc_keeps_the_default_models_answer():
+    model = open_model("default")
+    points = open_data("demo", model.modality).split("test").elements[:2]
+    victim = defend(model, "causalpc:1:1", fit_steps=0)
+    pairs = torch.cat([points[:, :256], points], dim=1)
+    assert victim._classify(pairs, 256).allclose(defend(model)(pairs), atol=1e-5)
+
+
 def test_sor_matches_its_definition():
     points = torch.rand(3, 80, 3)
     values = torch.cdist(points.double(), points.double()).square().topk(3, largest=False).values[..., 1:].mean(dim=2)
@@ -85,7 +94,7 @@ def test_srs_drops_the_papers_counts(toy):
     ]
 
 
-@pytest.mark.parametrize(("spec", "policy"), [("refocus", "adaptive"), ("refocus:40", "fixed:40")])
+@pytest.mark.parametrize(("spec", "policy"), [("refocus", "adaptive"), ("refocus:40", "fixed:40"), ("policy", None)])
 def test_refocus_matches_the_refocuser(toy, spec, policy):
     expected = toy.model.refocuser(policy=policy)(toy.points).logits
     assert defend(toy.model, spec)(toy.points).allclose(expected, atol=1e-5)
