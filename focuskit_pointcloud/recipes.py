@@ -21,7 +21,7 @@ _PAPER = Recipe(
 )
 RECIPES = {
     "default": Recipe(
-        epochs=40,
+        epochs=30,
         steps=("scale-shift", "refocus-mixed"),
         training_influence="argmax",
         influence="votes-by-area",

@@ -25,7 +25,7 @@ class Upright(Gated):
     def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
         logits, kept = super().__call__(refocuser, elements, first)
         points, packing = pack(elements.detach().float(), kept)
-        frame = axis_frame(local_spread(points, knn(points, packing, NEIGHBOURS), packing)[1], packing)
+        frame = axis_frame(local_spread(points, knn(points, packing, NEIGHBOURS), packing), packing)
         tilted = frame.diagonal(dim1=1, dim2=2).sum(dim=1) < 1 + 2 * math.cos(_LEAST_TILT)
         if tilted.any():
             turned = refocuser.classify(elements[tilted] @ frame[tilted].to(elements.dtype), kept[tilted])

@@ -8,10 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from focuskit_pointcloud.models.base import PointClassifier
-from focuskit_pointcloud.models.frame import local_spread, thin_directions
+from focuskit_pointcloud.models.frame import NEIGHBOURS, local_spread, thin_directions
 from focuskit_pointcloud.models.layers import Norm, PointLayer, classifier_head
-from focuskit_pointcloud.ops import Packing, edge_max, knn, linear, neighbour_sum, pool
+from focuskit_pointcloud.ops import Packing, edge_max, knn, linear, pool
 from focuskit_pointcloud.ops.octant_max import octant_max
+
+_WIDTHS, _CHANNELS = (48, 64, 96, 128), 640
+_WHOLE_VOTES = 6  # as many as the halves have together
 
 
 @dataclass(frozen=True)
@@ -47,22 +50,12 @@ class Compact(PointClassifier):
     min_elements = 32
     slope = 0.0
 
-    def __init__(
-        self,
-        num_classes: int = 40,
-        widths: tuple[int, ...] = (32, 64, 64, 96),
-        channels: int = 512,
-        k: int = 20,
-        smooth: int = 0,
-        dilation: int = 1,
-        whole: int = 4,
-    ) -> None:
+    def __init__(self, num_classes: int = 40) -> None:
         super().__init__()
-        self.k, self.smooth, self.dilation, self.whole = k, smooth, dilation, whole
-        self.edges = nn.ModuleList(nn.Linear(a, 2 * b, bias=False) for a, b in pairwise((12, *widths)))
-        self.norms = nn.ModuleList(Norm(width) for width in widths)
-        self.embed = PointLayer(sum(widths), channels)
-        self.head = _RegionHead(channels, 256, num_classes)
+        self.edges = nn.ModuleList(nn.Linear(a, 2 * b, bias=False) for a, b in pairwise((12, *_WIDTHS)))
+        self.norms = nn.ModuleList(Norm(width) for width in _WIDTHS)
+        self.embed = PointLayer(sum(_WIDTHS), _CHANNELS)
+        self.head = _RegionHead(_CHANNELS, 256, num_classes)
         with torch.no_grad():
             for edge in self.edges:  # start as `A (xj - xi) + B xi`
                 of_neighbour, of_centre = edge.weight.chunk(2)  # type: ignore[operator]
@@ -71,12 +64,9 @@ class Compact(PointClassifier):
     def encode(self, points: Tensor, packing: Packing) -> Tensor:
         # Differences between neighbours cancel most of their digits, which half precision cannot spare.
         with torch.autocast(points.device.type, enabled=False):
-            index = knn(points, packing, max(20, self.k * self.dilation))
-            shapes = thin_directions(local_spread(points, index[:, :20], packing)[1])
-            if self.smooth:
-                points = neighbour_sum(points, index[:, : self.smooth], packing) / self.smooth
+            index = knn(points, packing, NEIGHBOURS)
+            shapes = thin_directions(local_spread(points, index, packing))
             stages = [torch.cat([points, shapes.flatten(1)], dim=1)]
-            index = index[:, : self.k * self.dilation : self.dilation].contiguous()
             for edge, norm in zip(self.edges, self.norms, strict=True):
                 ends = linear(stages[-1], edge.weight)  # type: ignore[arg-type]
                 stages.append(functional.leaky_relu_(norm(edge_max(ends, index, packing)), 0.2))
@@ -97,5 +87,5 @@ class Compact(PointClassifier):
         octants = octant_max(rows, packing.octants[packing.source], packing).unflatten(1, (2, 2, 2))
         yz, xz, xy = (octants.amax(dim=axis) for axis in (1, 2, 3))
         halves = xy.amax(dim=2), yz.amax(dim=2), yz.amax(dim=1)
-        whole = halves[0].amax(dim=1, keepdim=True).expand(-1, self.whole, -1)
+        whole = halves[0].amax(dim=1, keepdim=True).expand(-1, _WHOLE_VOTES, -1)
         return torch.cat([whole, *halves, yz.flatten(1, 2), xz.flatten(1, 2), xy.flatten(1, 2)], dim=1)

@@ -11,12 +11,12 @@ NEIGHBOURS = 20
 _RELUCTANCE = 0.03
 
 
-def local_spread(points: Tensor, index: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
-    """The mean `(P, 3)` and covariance `(P, 3, 3)` of each point's neighbours."""
+def local_spread(points: Tensor, index: Tensor, packing: Packing) -> Tensor:
+    """The covariance `(P, 3, 3)` of each point's neighbours."""
     products = (points[:, :, None] * points[:, None]).flatten(1)
     moments = neighbour_sum(torch.cat([points, products], dim=1), index, packing) / index.shape[1]
     mean = moments[:, :3]
-    return mean, moments[:, 3:].unflatten(1, (3, 3)) - mean[:, :, None] * mean[:, None]
+    return moments[:, 3:].unflatten(1, (3, 3)) - mean[:, :, None] * mean[:, None]
 
 
 def thin_directions(covariance: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ DEMO = Demo()
 
 def frame_of(clouds):
     points, packing = pack(clouds)
-    return axis_frame(local_spread(points, knn(points, packing, 20), packing)[1], packing)
+    return axis_frame(local_spread(points, knn(points, packing, 20), packing), packing)
 
 
 @pytest.mark.parametrize("name", ["chair", "sofa", "table"])
