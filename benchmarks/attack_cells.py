@@ -22,7 +22,8 @@ from focuskit_pointcloud.attacks.run import random_targets
 from focuskit_pointcloud.defenses import Defense, defend
 
 SMALL = "default"
-MODELS = ("dgcnn", "pointnet", "gdanet", SMALL)
+REFOCUSED = "dgcnn-refocused"  # trained with refocusing, as the paper's victim is
+MODELS = ("dgcnn", REFOCUSED, "pointnet", "gdanet", SMALL)
 QUERY = "shape-invariant-query"
 ATTACKS = (
     "ifgm", "shape-invariant", "gen3d-pert", "minimal", "smooth", "gen3d-add", "advpc", "drop", "knn", "geoa3",
@@ -34,7 +35,7 @@ TRAINED = ("lpf", "at", "focus-at", "gvg", "pagn")
 SMALL_DEFENSES = ("none", "policy", *FILTERS[1:], *TRAINED, "dup-net", "causalpc:4:4")
 QUERY_DEFENSES = ("none", *FILTERS, *TRAINED, "dup-net", "causalpc:1:1", SILENT)
 ADAPTIVE_STEPS, ADAPTIVE_DRAWS, QUERY_LIMIT = 40, 4, 2049
-FIT_STEPS = {SMALL: 150, "dgcnn": 100, "pointnet": 100, "gdanet": 60}
+FIT_STEPS = {SMALL: 150, "dgcnn": 100, REFOCUSED: 100, "pointnet": 100, "gdanet": 60}
 
 
 class Job(NamedTuple):
@@ -54,7 +55,7 @@ class Job(NamedTuple):
 
 def plan(clouds: int | None = None) -> list[Job]:
     """All jobs, the most needed first, on at most `clouds` clouds. Later ones add to cells that have some."""
-    step = {SMALL: 25, "dgcnn": 25, "pointnet": 50, "gdanet": 10}
+    step = {SMALL: 25, "dgcnn": 25, REFOCUSED: 25, "pointnet": 50, "gdanet": 10}
     headline = ("none", NOISY, "refocus:600")
     free, costly = (*headline, *FILTERS, SILENT), ("dup-net", "causalpc:1:1")
 
@@ -70,15 +71,17 @@ def plan(clouds: int | None = None) -> list[Job]:
         return [Job("adaptive", SMALL, a, d, start, stop) for a in ATTACKS for d in SMALL_DEFENSES]
 
     jobs = clean(SMALL, SMALL_DEFENSES[::-1]) + [Job("transfer", SMALL, attack, "none", 0, 100) for attack in ATTACKS]
-    jobs += clean("dgcnn", free) + query("dgcnn", headline, 25) + adaptive(0, 32)
+    jobs += clean("dgcnn", free) + clean(REFOCUSED, headline) + query("dgcnn", headline[:2], 25)
+    jobs += query(REFOCUSED, headline[2:], 25) + adaptive(0, 32)
     jobs += query("dgcnn", headline[:2], 100) + query("dgcnn", (NOISY, SILENT), 1, "adaptive")
     jobs += query("dgcnn", free, 1) + clean("pointnet", free) + query("pointnet", free, 1)
-    jobs += clean("gdanet", headline) + query("gdanet", headline, 1) + query("dgcnn", headline, 100)
+    jobs += clean("gdanet", headline) + query("gdanet", headline, 1) + query(REFOCUSED, headline[2:], 100)
     jobs += [Job("targeted", SMALL, attack, "none", 0, 32) for attack in ATTACKS if attack != "drop"]
-    jobs += query(SMALL, headline, 1) + query("pointnet", free, 100)
+    jobs += query(SMALL, headline, 1) + query(REFOCUSED, headline, 1) + query("pointnet", free, 100)
     for defenses in (free, TRAINED, costly):
         for model in ("pointnet", "dgcnn", "gdanet", SMALL):
             jobs += clean(model, defenses) + query(model, defenses, 1)
+    jobs += clean(REFOCUSED, QUERY_DEFENSES)
     for stop, kind in ((1, "adaptive"), (100, "static"), (100, "adaptive")):
         for model in MODELS:
             jobs += query(model, QUERY_DEFENSES[kind == "adaptive" :], stop, kind)
@@ -172,6 +175,8 @@ class Bench:
     def model(self, name: str) -> Model:
         """Opened once, with a profile."""
         model = open_model(dict(self.models)[name], self.device)
+        if name != SMALL:
+            model.card.influence = "argmax"  # the paper's
         if model.refocuser().profile is None:
             model.calibrate(self.data.split("train").sample(64, 0))
         return model

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from attack_cells import ATTACKS, MODELS, QUERY, QUERY_DEFENSES, SMALL, SMALL_DEFENSES
+from attack_cells import ATTACKS, MODELS, QUERY, QUERY_DEFENSES, REFOCUSED, SMALL, SMALL_DEFENSES
 from attack_speed import summary
 
 from focuskit.attack_result import CloudResult, Summary
@@ -12,7 +12,13 @@ from focuskit.evaluation.metrics import wilson
 from focuskit.files import write_text
 
 _MISSING = "not run"
-_TITLES = {"dgcnn": "DGCNN", "pointnet": "PointNet", "gdanet": "GDANet", SMALL: "`default`"}
+_TITLES = {
+    "dgcnn": "DGCNN",
+    REFOCUSED: "DGCNN, refocus-trained",
+    "pointnet": "PointNet",
+    "gdanet": "GDANet",
+    SMALL: "`default`",
+}
 
 
 class Tables:

@@ -41,6 +41,7 @@ def run(
     out: Path,
     small: str = "default",
     dgcnn: str | None = None,
+    dgcnn_refocused: str | None = None,
     pointnet: str | None = None,
     gdanet: str | None = None,
     workers: int = 10,
@@ -53,7 +54,13 @@ def run(
     """Run the cells. The speed comparison comes last, with the device to itself."""
     end = time.monotonic() + seconds
     out.mkdir(parents=True, exist_ok=True)
-    given = {"default": small, "dgcnn": dgcnn, "pointnet": pointnet, "gdanet": gdanet}
+    given = {
+        "default": small,
+        "dgcnn": dgcnn,
+        "dgcnn-refocused": dgcnn_refocused,
+        "pointnet": pointnet,
+        "gdanet": gdanet,
+    }
     models = [(name, file) for name, file in given.items() if file]
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
     with tempfile.TemporaryDirectory() as claims:
