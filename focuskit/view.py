@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 Packed = Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]*={0,2}$")]
 
 MOST_BYTES = 10_000_000  # of views in one result or page
+_MEDIAN_SHADE = 0.15
 _MOST_PIXELS = 384  # along a side
 _HALF_MAX = float(np.finfo(np.float16).max)
 
@@ -77,7 +78,7 @@ class View(BaseModel):
     """A scene with a byte for each of its elements.
 
     Attributes:
-        influence: the square root of its share of the sample's greatest influence, from 0 to 255.
+        influence: from 0 for the sample's least to 255 for its greatest, on a curve that keeps the median pale.
         kept: 1 or 0, as is `damaged` where a corruption's own elements are known.
     """
 
@@ -89,10 +90,12 @@ class View(BaseModel):
     @classmethod
     def of(cls, scene: Scene, influence: ArrayLike, kept: ArrayLike, damaged: ArrayLike | None = None) -> Self:
         """From arrays `(N,)` over the scene's elements."""
-        scores = np.asarray(influence, float).clip(min=0)
+        scores = np.asarray(influence, float)
+        shares = (scores - scores.min()) / (np.ptp(scores) or 1)
+        power = np.clip(np.log(_MEDIAN_SHADE) / np.log(np.median(shares).clip(0.01, 0.99)), 0.5, 3)
         return cls(
             scene=scene,
-            influence=_pack((255 * np.sqrt(scores / (scores.max() or 1))).round(), "u1"),
+            influence=_pack((255 * shares**power).round(), "u1"),
             kept=_pack(kept, "u1"),
             damaged=None if damaged is None else _pack(damaged, "u1"),
         )

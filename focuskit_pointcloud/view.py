@@ -11,10 +11,7 @@ from focuskit.view import Cloud, View
 def cloud_view(
     points: ArrayLike, scores: ArrayLike, kept: ArrayLike, up: Literal["x", "y", "z"] = "y", most: int = 60_000
 ) -> View:
-    """At most `most` of the finite points `(N, 3)`. Colour starts at the median outlier score.
-
-    The rarer of kept and dropped is thinned last.
-    """
+    """At most `most` of the finite points `(N, 3)`. The rarer of kept and dropped is thinned last."""
     points, scores, kept = np.asarray(points), np.asarray(scores), np.asarray(kept, bool)
     random = np.random.default_rng(0)
     finite = np.isfinite(points).all(axis=1)
@@ -23,4 +20,4 @@ def cloud_view(
     shown = np.sort(np.concatenate([fewer, random.choice(more, min(len(more), most - len(fewer)), replace=False)]))
     own = scores[shown]
     own = np.nan_to_num(own, posinf=own[np.isfinite(own)].max(initial=0) + 1)
-    return View.of(Cloud.of(points[shown], up), own - np.median(own), kept[shown])
+    return View.of(Cloud.of(points[shown], up), own, kept[shown])

@@ -122,7 +122,7 @@ def _card(analysis: Analysis, each: SetResult, example: Example, tags: Tags, fac
     row, answers = example.row, []
     for side in SIDES:
         predicted = getattr(each, side)[row]
-        text = f"{analysis.classes[predicted]} {getattr(example, side):.0%}"
+        text = f"{analysis.classes[predicted]} ({getattr(example, side):.0%})"
         answers.append(Answer(heading=side.capitalize(), text=text, right=predicted == each.label[row]))
     expected = analysis.profile.moments([each.size[row]])[0][0]
     facts = facts | {

@@ -73,6 +73,8 @@ def _focus(measures: Measures) -> str:
 def _gains(measures: Measures) -> str:
     gains = {name: measures.gain(name) for name in measures.names}
     wins, costs = _clear(gains, 1), _clear(gains, -1)
+    if not wins and not costs:
+        return "Refocusing has no clear win or cost on any set."
     won = f"wins points on {_with_points(wins)}" if wins else "has no clear win"
     cost = f"costs points on {_with_points(costs)}" if costs else "has no clear cost"
     return f"Refocusing {won}. It {cost}."

@@ -129,8 +129,8 @@ def histograms(run: Measures) -> Figure:
     )
 
 
-def accuracy_by_focus(run: Measures) -> Figure:
-    """Accuracy in bins of focus."""
+def accuracy_by_focus(run: Measures) -> Figure | None:
+    """Accuracy in bins of focus, if any is full enough."""
     edges, series = _edges(run, _BINS // 3), []
     groups: list[tuple[str | None, str, dict]] = [(CLEAN, "plain", {"name": "clean, plain"})]
     if run.corruptions:
@@ -141,6 +141,8 @@ def accuracy_by_focus(run: Measures) -> Figure:
         line = _rates((edges[filled] + edges[filled + 1]) / 2, [correct[bins == at] for at in filled], style)
         # A bin holds several corruptions of one sample, so its interval would be too narrow.
         series.append(line if name == CLEAN else line.model_copy(update={"intervals": None}))
+    if not any(each.x for each in series):
+        return None
     return Figure(
         name="accuracy-by-focus",
         title="Accuracy against focus",
@@ -148,7 +150,7 @@ def accuracy_by_focus(run: Measures) -> Figure:
         x_label="focus",
         y_label="accuracy",
         x_format=".3f",
-        panels=[Panel(series=series, thresholds=run.thresholds)],
+        panels=[Panel(series=[each for each in series if each.x], thresholds=run.thresholds)],
     )
 
 

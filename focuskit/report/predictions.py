@@ -42,19 +42,20 @@ def predictions_report(result: Predictions) -> Report:
     flagged = {side: [each for each in ordered if each.verdict == side] for side in ("over", "under")}
     changed, outside = [each for each in ordered if each.changed], sum(map(len, flagged.values()))
     judged = any(each.verdict for each in ordered)
+    classes = Counter(each.refocused.label for each in ordered)
+    common = words.listed((f"{name} ({count:,})" for name, count in classes.most_common()), _NAMED)
     findings = [
         f"Over-focused, which suggests outliers or an unfamiliar input: {_names(flagged['over'])}."
         if flagged["over"]
         else "",
         f"Under-focused, which suggests missing parts: {_names(flagged['under'])}." if flagged["under"] else "",
         "Refocusing changes " + words.listed(map(_change, changed), _NAMED) + "." if changed else "",
-        "Refocusing changes no class." if ordered and not changed else "",
+        f"Classes: {common}." if len(ordered) > 1 else "",
         "The model has no focus profile, so there are no verdicts." if ordered and not judged else "",
         f"Verdicts are set at {words.rule(result.rule)}." if judged else "",
         f"Not read: {_names(result.failures)}." if result.failures else "",
     ]
     counts = {"files": len(ordered), "out of focus": outside if judged else None, "changed by refocusing": len(changed)}
-    classes = Counter(each.refocused.label for each in ordered)
     tables = [
         Table(name="files", title="Files", columns=_COLUMNS, rows=[_row(each) for each in ordered]),
         Table(
@@ -116,8 +117,10 @@ def _headline(ordered: list[Prediction], outside: int | None, changed: int) -> s
         return (
             f"{Path(only.file).name} is classed as {only.refocused.label} ({only.refocused.probability:.0%}){verdict}."
         )
-    focus = "" if outside is None else f"{outside:,} {'is' if outside == 1 else 'are'} out of focus, and "
-    return f"Of {len(ordered):,} files, {focus}refocusing changes the class of {changed or 'none'}."
+    focus = "" if outside is None else f"{outside or 'none'} {'are' if outside > 1 else 'is'} out of focus, and "
+    return (
+        f"Of {len(ordered):,} files, {focus}refocusing changes {f'the class of {changed}' if changed else 'no class'}."
+    )
 
 
 def _names(files: list) -> str:
@@ -151,7 +154,7 @@ def _card(each: Prediction) -> Card:
         "file": each.file,
     }
     before, after = (
-        Answer(heading=heading, text=f"{answer.label} {answer.probability:.0%}")
+        Answer(heading=heading, text=f"{answer.label} ({answer.probability:.0%})")
         for heading, answer in (("Plain", each.plain), ("Refocused", each.refocused))
     )
     return Card(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from focuskit.evaluation.examples import worst_of_each
-from focuskit.view import Cloud
+from focuskit.view import Cloud, Tokens, View
 from focuskit_pointcloud.published import PUBLISHED
 from focuskit_pointcloud.view import cloud_view
 
@@ -43,3 +43,9 @@ def test_the_published_rows_give_the_published_means():
     assert [np.mean(list(row.values())) for row in rows.values()] == pytest.approx(
         [0.892, 0.863, 0.688, 0.557], abs=5e-4
     )
+
+
+@pytest.mark.parametrize("influence", [[0, 0, 0, 1, 40], [100, 100.8, 101, 101.2, 102]])
+def test_the_most_influential_element_stands_out_however_even_the_influence(influence):
+    shades = list(base64.b64decode(View.of(Tokens(tokens=["a"] * 5), influence, [1] * 5).influence))
+    assert shades == sorted(shades) and shades[2] < 50 and shades[4] == 255
