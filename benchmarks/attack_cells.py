@@ -29,7 +29,7 @@ ATTACKS = (
     "ifgm", "shape-invariant", "gen3d-pert", "minimal", "smooth", "gen3d-add", "advpc", "drop", "knn", "geoa3",
     "in-focus",
 )  # fmt: skip
-NOISY, SILENT = "srs:0.05+median-or", "label-only+median-or"
+NOISY, SILENT = "srs:0.015+median-or", "label-only+median-or"
 FILTERS = ("srs:0.5", "srs:0.3", "sor", "refocus", "refocus:600", NOISY)
 TRAINED = ("lpf", "at", "focus-at", "gvg", "pagn")
 SMALL_DEFENSES = ("none", "policy", *FILTERS[1:], *TRAINED, "dup-net", "causalpc:4:4")
@@ -77,6 +77,7 @@ def plan(clouds: int | None = None) -> list[Job]:
     jobs += query("dgcnn", free, 1) + clean("pointnet", free) + query("pointnet", free, 1)
     jobs += clean("gdanet", headline) + query("gdanet", headline, 1) + query(REFOCUSED, headline[2:], 100)
     jobs += [Job("targeted", SMALL, attack, "none", 0, 32) for attack in ATTACKS if attack != "drop"]
+    jobs += query("dgcnn", (SILENT,), 100)
     jobs += query(SMALL, headline, 1) + query(REFOCUSED, headline, 1) + query("pointnet", free, 100)
     for defenses in (free, TRAINED, costly):
         for model in ("pointnet", "dgcnn", "gdanet", SMALL):
