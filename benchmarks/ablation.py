@@ -19,9 +19,8 @@ from focuskit_pointcloud.corruptions import MODELNET_C
 ROWS = (
     "argmax/none",
     "argmax/adaptive",
-    "argmax/gated:1",
+    "argmax/gated",
     "votes-by-area/adaptive",
-    "votes-by-area/gated:1",
     "votes-by-area/gated",
     "votes-by-area/upright",
 )

@@ -7,11 +7,10 @@ from focuskit.network import Network
 from focuskit_pointcloud.ops import knn, pack
 
 _NEIGHBOURS = 3
-_BASE_VOTES = 2
 
 
 class VotesByArea(ArgmaxCount):
-    """`I_j = (votes_j + 2) r_j^2`, where `r_j` is the mean distance to the 3 nearest other points.
+    """`I_j = (1 + ln(1 + votes_j)) r_j^2`, with `r_j` the mean distance to the 3 nearest other points.
 
     `r^2` is the area that a point stands for alone. Votes cannot tell a chair's foot from a stray
     point, since both win many channels; but the foot has neighbours that bear it out.
@@ -22,4 +21,4 @@ class VotesByArea(ArgmaxCount):
         points, packing = pack(elements[..., :3].float(), None if mask.all() else mask)
         distances = (points[knn(points, packing, 1 + _NEIGHBOURS)[:, 1:]] - points[:, None]).norm(dim=2)
         area = packing.unpack(distances.mean(dim=1, keepdim=True).square())[..., 0]
-        return Influence((votes + _BASE_VOTES) * area, nearness, logits)
+        return Influence((1 + votes.log1p()) * area, nearness, logits)

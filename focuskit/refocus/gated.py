@@ -1,13 +1,13 @@
-"""Refocusing only while focus is too high."""
+"""Refocusing only where focus is too high."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
-from focuskit.refocus.filter import adaptive_count
+from focuskit.refocus.filter import adaptive_count, count_for_focus
 from focuskit.refocus.policy import Policy
 
 if TYPE_CHECKING:
@@ -16,34 +16,26 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Gated(Policy):
-    """Up to `rounds` of the paper's filter, each only on the samples whose focus is still high.
+    """A second pass only for samples whose focus is high, without the elements that make it so.
 
-    Outliers hide behind each other, so one round may not be enough; and a sample with parts
-    missing is under-focused, so it loses nothing more. Without a profile every sample gets one round.
+    It drops as few as bring the focus of the rest to the clean mean, and never more than the
+    paper's filter would. Without a profile nothing can be called high, and the first answer stands.
 
     Attributes:
         threshold: in standard deviations of clean focus, after mapping it to a normal distribution.
-            It lies below a verdict's, as a needless round costs less than a missed one.
+            It lies below a verdict's, as a needless second pass costs less than a missed one.
     """
 
-    rounds: int = 3
     threshold: float = 1.0
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.rounds, int) or self.rounds < 0:
-            raise FocuskitError(f"rounds must be a whole number from 0, got {self.rounds}")
 
     def __call__(self, refocuser: "Refocuser", elements: Tensor, first: "Reading") -> tuple[Tensor, Tensor]:
         logits, kept = first.logits.clone(), first.mask.clone()
-        reading, rows = first, torch.arange(len(kept), device=kept.device)
-        for _ in range(self.rounds if refocuser.profile else min(self.rounds, 1)):
-            fewer = refocuser.keep(reading, adaptive_count(reading.focus, reading.sizes))
-            again = fewer.sum(dim=1) < reading.sizes
-            if refocuser.profile is not None:
-                score = refocuser.profile.normal_score(reading.focus.cpu().numpy(), reading.sizes.cpu().numpy())
-                again &= torch.from_numpy(score > self.threshold).to(again.device)
-            if not len(rows := rows[again]):
-                break
-            reading = refocuser.read(elements[rows], fewer[again])
-            logits[rows], kept[rows] = reading.logits, reading.mask
+        if (profile := refocuser.profile) is None:
+            return logits, kept
+        score = profile.normal_score(first.focus.cpu().numpy(), first.sizes.cpu().numpy())
+        if (high := torch.from_numpy(score > self.threshold).to(kept.device)).any():
+            normal = torch.from_numpy(profile.moments(np.arange(kept.shape[1]) + 1)[0]).to(kept.device)
+            count = count_for_focus(first.influence, first.mask, normal)
+            kept[high] = refocuser.keep(first, count.maximum(adaptive_count(first.focus, first.sizes)))[high]
+            logits[high] = refocuser.classify(elements[high], kept[high])
         return logits, kept

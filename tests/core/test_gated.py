@@ -1,8 +1,11 @@
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import nn
 
-from focuskit import Refocuser
+from focuskit import Refocuser, focus, pad
+from focuskit.refocus.filter import count_for_focus
 
 
 class Loudest(nn.Module):
@@ -26,7 +29,7 @@ def calibrated():
 
 
 def test_only_high_focus_costs_a_second_pass(calibrated):
-    refocuser, x = calibrated("gated:3:3"), torch.rand(4, 200, 2)
+    refocuser, x = calibrated("gated:3"), torch.rand(4, 200, 2)
     x[1, 7], x[2] = 30, 1  # an outlier, and a sample with no focus at all
     refocuser.network.module.runs = 0
     result = refocuser(x)
@@ -35,8 +38,16 @@ def test_only_high_focus_costs_a_second_pass(calibrated):
     assert result.plain_logits.max() == 30 and result.logits.max() <= 1
 
 
-def test_later_rounds_take_what_the_first_left(calibrated):
+def test_it_drops_less_than_the_paper_where_that_is_enough(calibrated):
     x = torch.rand(1, 200, 2)
-    x[0, :40] = torch.linspace(4, 8, 40)[:, None]
-    left = [calibrated(f"gated:{rounds}")(x).kept[0, :40].sum() for rounds in (0, 1, 4)]
-    assert left[0] == 40 > left[1] > left[2] == 0
+    x[0, :3] = 100
+    gated, paper = (calibrated(policy)(x).kept[0] for policy in ("gated", "adaptive"))
+    assert not gated[:3].any() and paper.sum() < 130 < 170 < gated.sum()
+
+
+@given(st.lists(st.floats(0.125, 64, width=32), min_size=2, max_size=20), st.floats(0.01, 0.5))
+def test_the_count_is_the_largest_with_a_low_enough_focus(values, limit):
+    scores = torch.tensor(values).sort().values
+    expected = max(count for count in range(1, len(values) + 1) if focus(scores[:count]) <= limit)
+    padded, mask = pad([scores.flip(0), torch.ones(25)])
+    assert max(1, count_for_focus(padded, mask, torch.full((25,), limit))[0]) == expected
