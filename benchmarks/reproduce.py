@@ -32,7 +32,7 @@ SMALL = ["dgcnn/vanilla", "dgcnn/refocusing", *(name for name in PAPER if name.s
 
 
 def budget_of(name, arguments):
-    if name == PUBLIC:
+    if name in PUBLIC:
         return Budget(data=arguments.data, clouds=arguments.clouds, seed=arguments.seed)
     recipe = installed()["pointcloud"].recipe(f"{arguments.schedule}+{name.split('/')[1]}")
     return Budget(
@@ -69,8 +69,9 @@ def run_row(name, arguments):
     start, budget, device = time.monotonic(), budget_of(name, arguments), pick_device(arguments.device)
     if arguments.jobs > 1:
         torch.set_num_threads(max(1, os.cpu_count() // arguments.jobs))
-    model = open_model(arguments.checkpoint if name == PUBLIC else trained(name, budget, arguments), device)
-    analysis = analyze(model, budget.data, limit=budget.clouds, seed=budget.seed)
+    model = open_model(arguments.checkpoint if name in PUBLIC else trained(name, budget, arguments), device)
+    _, influence, policy = PUBLIC.get(name, (None, None, None))
+    analysis = analyze(model, budget.data, limit=budget.clouds, influence=influence, policy=policy, seed=budget.seed)
     right = {}
     for each in analysis.sets:
         right[each.corruption] = right.get(each.corruption, 0) + np.equal(each.refocused, each.label)
@@ -96,8 +97,10 @@ def result_path(name, folder):
 def pending_rows(arguments):
     names = []
     for pattern in arguments.rows:
-        if not (matches := fnmatch.filter([*PAPER, PUBLIC] if arguments.checkpoint else PAPER, pattern)):
-            raise FocuskitError(f"no row {pattern!r}; choose from {', '.join(PAPER)}, or {PUBLIC} with --checkpoint")
+        if not (matches := fnmatch.filter([*PAPER, *PUBLIC] if arguments.checkpoint else PAPER, pattern)):
+            raise FocuskitError(
+                f"no row {pattern!r}; choose from {', '.join(PAPER)}, or gdanet/public with --checkpoint"
+            )
         names += matches
     for name in dict.fromkeys(names):
         if not (path := result_path(name, arguments.out)).is_file():
@@ -148,7 +151,7 @@ def main():
     running.add_argument("--training-clouds", type=int, help="train on a seeded sample")
     running.add_argument("--clouds", type=int, help="a seeded sample of each test set")
     running.add_argument("--data", default="modelnetc")
-    running.add_argument("--checkpoint", help=f"the file for the row {PUBLIC}")
+    running.add_argument("--checkpoint", help="the file for the rows gdanet/public*")
     running.add_argument("--checkpoints", type=Path, default=cache_folder() / "reproduce", help="for trained models")
     running.add_argument("--device", default="auto")
     running.add_argument("--jobs", type=int, default=1, help="rows at once, each in its own process")

@@ -34,7 +34,12 @@ _ROWS |= {f"dgcnn/{method}": f"{figures[0]} / none" for method, figures in _TABL
 _ROWS |= {f"{name}+wolfmix": figures[1] for name, figures in _PRINTED.items() if figures[1:]}
 PAPER = {name.replace("dgcnn", "compact"): f"({figure})" for name, figure in _ROWS.items() if "dgcnn" in name}
 PAPER |= dict(sorted(_ROWS.items(), key=lambda row: row[0].split("/")[0]))
-PUBLIC, BASELINE = "gdanet/public", "dgcnn/vanilla"
+BASELINE = "dgcnn/vanilla"
+# Rows for a checkpoint that is only evaluated: their heading, influence and policy.
+PUBLIC = {
+    "gdanet/public": ("the paper's filter", "argmax", "adaptive"),
+    "gdanet/public-upright": ("focuskit's default policy", "votes-by-area", "upright"),
+}
 
 
 class Budget(BaseModel):
@@ -98,11 +103,13 @@ def render(rows):
         "training",
         "clouds a set",
     )
-    runs = sorted({f"{row.title} on {row.hardware}" for row in rows.values() if row.name != PUBLIC})
+    runs = sorted({f"{row.title} on {row.hardware}" for row in rows.values() if row.name not in PUBLIC})
     parts = ["### Methods", *[f"Run with: {'; '.join(runs)}."] * bool(runs), _markdown(header, main)]
     parts += ["### Least against most influential (Table 1)", _table_1(rows)]
     parts += ["### Our plain DGCNN", _per_corruption(rows.get(BASELINE), ["plain"])]
-    parts += ["### The public GDANet checkpoint", _per_corruption(rows.get(PUBLIC), ["plain", "refocused"])]
+    for name, (title, influence, policy) in PUBLIC.items():
+        parts += [f"### The public GDANet under {title}", f"`{name}`: `--influence {influence} --policy {policy}`."]
+        parts += [_per_corruption(rows.get(name), ["plain", "refocused"])]
     return "\n\n".join(parts)
 
 
