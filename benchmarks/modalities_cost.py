@@ -1,6 +1,6 @@
 """What analysis costs beside a model's own forward pass: interleaved ratios of CPU time.
 
-python benchmarks/modalities_cost.py vit=PHOTOS:2 resnet18=PHOTOS:16 distilbert-sst2=SST2:16 digits=FSDD:256
+python benchmarks/modalities_cost.py vit=PHOTOS:1 resnet18=PHOTOS:8 distilbert-sst2=SST2:8 digits=FSDD:256
 """
 
 import sys
@@ -36,7 +36,8 @@ def main():
         calls = [model.network.module]
         for influence in ("argmax", "feature-sum"):
             if influence not in model.card.profiles:
-                model.calibrate(data.split("train").sample(200, 0), influence)
+                training = data.split("train")  # a profile's cost depends on its sizes, not on its samples
+                model.calibrate(training.sample(2 if training.mask is None else 200, 0), influence)
             calls.append(model.refocuser(influence, "none"))
         calls = [partial(call, batch.elements, batch.mask) for call in calls]
         times = np.array([[seconds(call) for call in calls] for _ in range(1 + ROUNDS)])[1:]

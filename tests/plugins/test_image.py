@@ -120,6 +120,14 @@ def test_the_commands(tiny, run_commands, monkeypatch):
     assert 0 < len(prediction["kept"]) < len(prediction["influence"]) == 196
 
 
+def test_fine_tuning_keeps_the_body_under_a_new_head(tiny, monkeypatch):
+    monkeypatch.setitem(hub.MODELS, "vit", str(tiny / "vit"))
+    model, samples = opened(tiny, "vit")
+    logits, features = Images().build("vit", 5).eval().logits_and_features(samples.elements)
+    assert logits.shape == (len(samples), 5)
+    torch.testing.assert_close(features, model.network.module.logits_and_features(samples.elements)[1])
+
+
 def test_a_wrong_layer_is_refused(tiny):
     with pytest.raises(FocuskitError, match="from 1 to 2"):
         open_model(tiny / "vit", layer="3")

@@ -68,6 +68,25 @@ def test_dropping_a_token_equals_leaving_out_its_word(tiny, model):
     torch.testing.assert_close(features[0, mask[0]], expected.hidden_states[1][0, 1:4])
 
 
+@pytest.mark.parametrize("family", ["bert", "roberta"])
+def test_other_encoders_give_their_own_logits_at_full_length(tiny, tmp_path, family):
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny / "model")
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    config = transformers.AutoConfig.for_model(
+        family, **sizes, vocab_size=len(tokenizer), max_position_embeddings=12, pad_token_id=0, initializer_range=0.3
+    )
+    original = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    original.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    opened = open_model(tmp_path, "cpu")
+    vocabulary = opened.modality.vocabulary()
+    text = "film " * vocabulary.most_tokens
+    expected = original(tokenizer(text, return_tensors="pt").input_ids).logits
+    torch.testing.assert_close(opened.network.module(vocabulary.encode(text)[None]), expected)
+
+
 def test_special_tokens_in_a_text_are_text(model):
     vocabulary = model.modality.vocabulary()
     ids = vocabulary.encode("the [SEP] films")
