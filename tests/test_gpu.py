@@ -27,7 +27,7 @@ def test_ragged_batches_give_the_cpus_logits_on_the_gpu(name):
         "refocus-train --data demo --limit 16 --epochs 2 --out model",
         "calibrate --data demo --limit 4 --out model",
         "predict cloud.npy",
-        "clean cloud.npy --out cleaned.npy",
+        "clean cloud.npy --out cleaned.npy --method feature-sum",
         "attack --data demo --limit 2 --attack ifgm --defense refocus",
     ],
 )

@@ -1,0 +1,124 @@
+"""Time and peak memory of each command, and of the public functions on small and large input.
+
+python benchmarks/everything.py [commands] [models] [providers] [policies] [corruptions] [attacks]
+
+Functions are timed once after a warm-up call, as a ratio to the first row of their table.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+
+import numpy as np
+import torch
+from timing import peak_megabytes, seconds
+
+import focuskit
+from focuskit.influence import PROVIDERS
+from focuskit_pointcloud.attacks import ATTACKS
+from focuskit_pointcloud.attacks.run import run_attack
+from focuskit_pointcloud.data.demo import Demo
+from focuskit_pointcloud.models import ARCHITECTURES
+
+DEMO = Demo()
+_LINEAR = {"compact", "pointnet", "pointnet-tnet"}  # the others compare all pairs of points in feature space
+COMMANDS = (
+    "--help",
+    "data list",
+    "predict cloud.npy",
+    "clean cloud.npy --out clean.npy",
+    "corrupt --data demo --out suite",
+    "calibrate --data demo --limit 50 --out calibrated",
+    "refocus-train --data demo --limit 64 --epochs 1 --out trained",
+    "attack --data demo --attack ifgm --limit 4",
+    "analyze --data demo --json a.json",
+    "report a.json --html a.html",
+)
+
+
+def clouds(batch, points):
+    shapes = DEMO.split("train").elements[:batch].repeat(1, 1 + points // 1024, 1)[:, :points]
+    return shapes + 0.005 * torch.randn_like(shapes)
+
+
+def table(title, calls, inputs):
+    """`calls` take an input; `inputs` are `(count, input)` by heading. A call may be None for one."""
+    print(f"\n| {title}: ms a cloud (ratio, MB) | {' | '.join(inputs)} |\n|---|" + "--:|" * len(inputs))
+    first = {}
+    for name, call in calls.items():
+        cells = []
+        for at, (heading, (count, given)) in enumerate(inputs.items()):
+            if heading.endswith("100,000") and name in ARCHITECTURES.keys() - _LINEAR:
+                cells.append("not run")
+                continue
+            if at == 0:
+                call(given)
+            times = []
+            memory = peak_megabytes(lambda: times.append(seconds(partial(call, given))))  # noqa: B023
+            cells.append(
+                f"{1e3 * times[0] / count:.2f} ({times[0] / first.setdefault(heading, times[0]):.1f}x, {memory:.0f})"
+            )
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def shapes(*sizes):
+    return {f"{batch} x {points:,}": (batch, clouds(batch, points)) for batch, points in sizes}
+
+
+def commands():
+    print("\n| command | seconds | peak MB |\n|---|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(f"{folder}/cloud.npy", DEMO.split("test").elements[0].numpy())
+        for line in ("", *COMMANDS):
+            words, start = ["-m", "focuskit", *line.split()] if line else ["-c", "import torch"], time.perf_counter()
+            child = subprocess.Popen([sys.executable, *words], cwd=folder, stdout=subprocess.DEVNULL)
+            _, status, usage = os.wait4(child.pid, 0)
+            assert status == 0, line
+            memory = f"{usage.ru_maxrss / 1024:.0f}" if line != "--help" else "-"  # it starts from this process's size
+            print(f"| `{line or 'import torch'}` | {time.perf_counter() - start:.2f} | {memory} |", flush=True)
+
+
+@torch.no_grad()
+def models():
+    calls = {name: make(40).eval() for name, make in ARCHITECTURES.items()}
+    table("model", calls, shapes((1, 256), (1, 1024), (256, 256), (32, 1024), (1, 8192), (1, 100_000)))
+
+
+def providers():
+    model = focuskit.open_model("default", "cpu")
+    calls = {"the model alone": torch.no_grad()(model.network.module)}
+    calls |= {name: model.refocuser(name, "none") for name in (*PROVIDERS, "votes-by-area")}
+    table("influence", calls, shapes((1, 256), (16, 1024), (1, 8192)))
+
+
+def policies():
+    model = focuskit.open_model("default", "cpu")
+    calls = {name: model.refocuser(policy=name) for name in ("none", "adaptive", "gated", "upright")}
+    table("policy", calls, shapes((1, 256), (64, 1024), (1, 100_000)))
+
+
+def corruptions():
+    inputs = {
+        heading: (count, focuskit.Samples(points, torch.zeros(count, dtype=torch.long)))
+        for heading, (count, points) in shapes((1, 256), (256, 1024), (1, 100_000)).items()
+    }
+    table("corruption", {name: partial(DEMO.corrupt, name=name, level=3) for name in DEMO.corruptions}, inputs)
+
+
+def attacks():
+    """One step of each, since the published step counts differ a hundredfold."""
+    model, calls = focuskit.open_model("default", "cpu"), {}
+    for name, attack in ATTACKS.items():
+        if settings := dict.fromkeys(attack.model_fields.keys() & {"steps", "rounds"}, 1):
+            calls[name] = lambda limit, **kw: run_attack(model, DEMO, limit=limit, **kw)
+            calls[name] = partial(calls[name], attack=name, settings=settings)
+    table("attack, one step", calls, {"1 x 1,024": (1, 1), "8 x 1,024": (8, 8)})
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (commands, models, providers, policies, corruptions, attacks)}
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()
