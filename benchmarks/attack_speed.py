@@ -60,16 +60,17 @@ def compare(model: Model, batch: Samples, most: int) -> Iterator[dict]:
     ShapeInvariantQuery(max_queries=3)(victim, points[:2], labels[:2])
     one_at_a_time(twin, points[0], labels[0], [0], moves[0], 3)
 
-    start = time.perf_counter()
+    clock = time.perf_counter if points.is_cuda else time.process_time  # other programs may share a CPU
+    start = clock()
     outcome = attack(victim, points, labels)
     fast = list(zip(outcome.success.tolist(), outcome.queries.tolist(), strict=True))
     figures = {"kind": "speed", "model": model.card.architecture, "most": most, "fast": fast}
-    figures |= {"fast_seconds": time.perf_counter() - start, "slow_seconds": 0.0, "slow": []}
+    figures |= {"fast_seconds": clock() - start, "slow_seconds": 0.0, "slow": []}
     figures["hardware"] = torch.cuda.get_device_name(points.device) if points.is_cuda else "CPU"
     for row in zip(points, labels, order.tolist(), moves, strict=True):
-        start = time.perf_counter()
+        start = clock()
         figures["slow"].append(one_at_a_time(twin, *row, most))
-        figures["slow_seconds"] += time.perf_counter() - start
+        figures["slow_seconds"] += clock() - start
         yield figures
 
 
