@@ -26,20 +26,23 @@ class Tables:
 
     def __init__(self, cells: list[dict]) -> None:
         self._rows: dict[tuple, dict[int, CloudResult]] = defaultdict(dict)
-        self._correct = {(cell["model"], cell["defense"]): cell["correct"] for cell in cells if "correct" in cell}
+        self._clean = {(cell["model"], cell["defense"]): cell for cell in cells if "correct" in cell}
         self._speeds = [cell for cell in cells if cell.get("kind") == "speed"]
-        self._hardware: dict[tuple, set[str]] = defaultdict(set)
+        self._on_cpu: set[tuple] = set()
         for cell in (cell for cell in cells if "clouds" in cell):
-            self._hardware[cell["kind"], cell["attack"] == QUERY].add(cell["hardware"])
+            key = cell["kind"], cell["model"], cell["attack"], cell["defense"]
+            if cell["hardware"] == "CPU":
+                self._on_cpu.add(key)
             for values in zip(*cell["clouds"].values(), strict=True):
                 row = CloudResult(**dict(zip(cell["clouds"], values, strict=True)))
-                self._rows[cell["kind"], cell["model"], cell["attack"], cell["defense"]][row.index] = row
+                self._rows[key][row.index] = row
 
     def undefended(self) -> str:
         lines = []
         for attack in ATTACKS:
             plain, aimed = (self._summary(kind, SMALL, attack, "none") for kind in ("transfer", "targeted"))
-            targeted = "-" if attack == "drop" else f"{_rate(aimed)}, n={aimed.samples}" if aimed else _MISSING
+            count = self._count("targeted", SMALL, attack, "none")
+            targeted = "-" if attack == "drop" else f"{_rate(aimed)}, {count}" if aimed else _MISSING
             if not plain:
                 lines.append([attack, _MISSING, "", targeted, "", "", "", ""])
                 continue
@@ -47,7 +50,7 @@ class Tables:
             sizes = {"chamfer": ".1e", "hausdorff": ".1e", "l2": ".2f", "moved": ".0f"}
             lines.append([attack, *rates, *(_figure(plain, *each) for each in sizes.items())])
         heads = "attack", "success %", "first correct %", "targeted %", "Chamfer", "Hausdorff", "L2", "points moved"
-        return _table(heads, lines) + self._ran("transfer", False)
+        return _table(heads, lines)
 
     def detection(self) -> str:
         lines = []
@@ -60,7 +63,7 @@ class Tables:
                 [attack, _figure(each, "focus_shift", "+.3f"), _figure(each, "detection_auroc", ".2f"), *rates]
             )
         heads = "attack", "focus shift", "AUROC", "flagged %", "clean flagged %", "success, not flagged %"
-        return _table(heads, lines) + self._ran("transfer", False)
+        return _table(heads, lines)
 
     def matrix(self) -> str:
         lines = []
@@ -83,7 +86,7 @@ class Tables:
                 str(n) for n in sorted({f(len(each) for each in counts if each) for f in (min, max)} if common else [0])
             )
             lines.append([f"`{defense}`", self._accuracy(SMALL, defense), sizes, *cells, worst])
-        return _table(("defense", "clean %", "n", *ATTACKS, "any"), lines) + self._ran("adaptive", False)
+        return _table(("defense", "clean %", "n", *ATTACKS, "any"), lines)
 
     def query(self) -> str:
         return self._query("static")
@@ -92,10 +95,7 @@ class Tables:
         return self._query("adaptive")
 
     def clean(self) -> str:
-        lines = [
-            [f"`{defense}`", *(self._accuracy(model, defense, True) for model in MODELS)] for defense in QUERY_DEFENSES
-        ]
-        return _table(("defense", *_TITLES.values()), lines)
+        return _by_model({each: [self._accuracy(model, each, True) for model in MODELS] for each in QUERY_DEFENSES})
 
     def speed(self) -> str:
         lines = []
@@ -121,23 +121,23 @@ class Tables:
                 return _MISSING
             replay = each.replayed_success_rate
             replayed = "" if replay == each.success_rate else f", replayed {100 * replay:.0f}"
-            return f"{_rate(each)} / {each.queries:.0f}, n={each.samples}{replayed}"
+            return f"{_rate(each)} / {each.queries:.0f}, {self._count(kind, model, QUERY, defense)}{replayed}"
 
         defenses = QUERY_DEFENSES[kind == "adaptive" :]
-        lines = [[f"`{defense}`", *(cell(model, defense) for model in MODELS)] for defense in defenses]
-        return _table(("defense", *_TITLES.values()), lines) + self._ran(kind, True)
+        return _by_model({defense: [cell(model, defense) for model in MODELS] for defense in defenses})
 
     def _summary(self, *key: str) -> Summary | None:
         return Summary.of(list(self._rows[key].values())) if self._rows[key] else None
 
     def _accuracy(self, model: str, defense: str, whole: bool = False) -> str:
-        if not (correct := self._correct.get((model, defense))):
+        if not (cell := self._clean.get((model, defense))):
             return _MISSING
+        correct, place = cell["correct"], " (CPU)" if cell["hardware"] == "CPU" else ""
         text, (low, high) = f"{100 * sum(correct) / len(correct):.1f}", wilson(sum(correct), len(correct))
-        return f"{text} [{100 * low:.1f}, {100 * high:.1f}], n={len(correct)}" if whole else text
+        return f"{text} [{100 * low:.1f}, {100 * high:.1f}], n={len(correct)}{place}" if whole else text
 
-    def _ran(self, *key: object) -> str:
-        return f"\nRun on: {', '.join(sorted(self._hardware[key]))}.\n" if self._hardware[key] else ""
+    def _count(self, *key: str) -> str:
+        return f"n={len(self._rows[key])}{' (CPU)' if key in self._on_cpu else ''}"
 
 
 def rewrite(docs: Path, cells: list[dict]) -> None:
@@ -150,6 +150,14 @@ def rewrite(docs: Path, cells: list[dict]) -> None:
 
 def _table(heads: tuple[str, ...], lines: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in (heads, ["---"] * len(heads), *lines))
+
+
+def _by_model(rows: dict[str, list[str]]) -> str:
+    """Defenses that ran on no model are listed below the table."""
+    absent = [f"`{defense}`" for defense, cells in rows.items() if set(cells) == {_MISSING}]
+    lines = [[f"`{defense}`", *cells] for defense, cells in rows.items() if set(cells) != {_MISSING}]
+    note = f"\nNot run on any model: {', '.join(absent)}.\n" if absent else ""
+    return _table(("defense", *_TITLES.values()), lines) + note
 
 
 def _rate(figures: Summary, name: str = "success_rate") -> str:
