@@ -45,7 +45,7 @@ class Table(BaseModel):
 
 
 class Series(BaseModel):
-    """Values at positions `x`, which are evenly spaced bin centres for `bars` and `area`.
+    """Values at positions `x`, which for `bars` and `area` are bin centres, evenly spaced on their axis.
 
     `colour` is a place in the palette, or None for grey. `hollow` makes lines dashed and markers open.
     """
@@ -87,6 +87,7 @@ class Figure(BaseModel):
     x_label: str = ""
     y_label: str
     x_format: str = "g"
+    x_log: bool = False
     y_format: str = ".1%"
     panels: list[Panel]
 

@@ -113,6 +113,7 @@ def _styled() -> Iterator[None]:
 
 def _draw(axes: Axes, spec: Figure, panel: Panel, prefix: str) -> dict[str, Artist]:
     names, handles, down = [key.name for key in legend(spec)], {}, bool(panel.categories)
+    axes.set_xscale("log" if spec.x_log else "linear")
     for at, series in enumerate(panel.series):
         earlier = set(axes.get_children())
         dodge = (at - (len(panel.series) - 1) / 2) * min(0.2, 0.7 / len(panel.series))
@@ -138,6 +139,10 @@ def _draw(axes: Axes, spec: Figure, panel: Panel, prefix: str) -> dict[str, Arti
     else:
         along.set_label_text(spec.x_label)
         along.set_major_locator(ticker.MaxNLocator(6 if spec.x_format == "g" else 4, integer=spec.x_format == "g"))
+    if spec.x_log:
+        along.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+        along.set_major_formatter("{x:g}")
+        along.set_minor_formatter(ticker.NullFormatter())
     axes.set_title(_short(panel.title))
     return handles
 
@@ -145,8 +150,10 @@ def _draw(axes: Axes, spec: Figure, panel: Panel, prefix: str) -> dict[str, Arti
 def _mark(axes: Axes, series: Series, dodge: float | None) -> Artist:
     x, y, colour = np.array(series.x), np.array(series.y, float), _colour(series)
     if series.mark in ("bars", "area"):
-        half = (x[1] - x[0]) / 2
-        edges = np.append(x - half, x[-1] + half)
+        scale = axes.xaxis.get_transform()
+        even = scale.transform(x)
+        half = (even[1] - even[0]) / 2
+        edges = scale.inverted().transform(np.append(even - half, even[-1] + half))
         return axes.stairs(y, edges, fill=True, color=colour, alpha=0.7 if series.mark == "bars" else 0.55)
     if series.intervals is not None:
         low, high = np.array([interval or (np.nan, np.nan) for interval in series.intervals]).reshape(-1, 2).T

@@ -73,11 +73,12 @@ def _focus(measures: Measures) -> str:
 def _gains(measures: Measures) -> str:
     gains = {name: measures.gain(name) for name in measures.names}
     wins, costs = _clear(gains, 1), _clear(gains, -1)
+    subject = f"Refocusing by the {measures.analysis.policy} policy"
     if not wins and not costs:
-        return "Refocusing has no clear win or cost on any set."
+        return f"{subject} has no clear win or cost on any set."
     won = f"wins points on {_with_points(wins)}" if wins else "has no clear win"
     cost = f"costs points on {_with_points(costs)}" if costs else "has no clear cost"
-    return f"Refocusing {won}. It {cost}."
+    return f"{subject} {won}. It {cost}."
 
 
 def _clear(changes: Mapping[str, Estimate], sign: int) -> dict[str, float]:

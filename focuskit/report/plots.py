@@ -15,6 +15,7 @@ Point = tuple[float, Interval | None]
 
 _BINS = 40
 _LEAST_PER_BIN = 10
+_LOG_RATIO = 10
 
 
 def accuracy(runs: Runs) -> Figure:
@@ -107,15 +108,14 @@ def levels(runs: Runs) -> Figure | None:
 
 def histograms(run: Measures) -> Figure:
     """Focus under each corruption over the training profile."""
-    edges = _edges(run, _BINS)
-    centres = ((edges[:-1] + edges[1:]) / 2).tolist()
+    edges, centres, log = _bins(run, _BINS)
     below = ndtr(run.analysis.profile.normal_score(edges[1:-1], np.full(_BINS - 1, run.size)))
-    training = Series(name="training profile", mark="area", x=centres, y=np.diff([0, *below, 1]).tolist())
+    training = Series(name="training profile", mark="area", x=centres.tolist(), y=np.diff([0, *below, 1]).tolist())
     panels = []
     for name in run.names:
         focus = run.focus(name)
         shares = np.histogram(focus.clip(edges[0], edges[-1]), edges)[0] / focus.size
-        found = Series(name="test samples", mark="bars", x=centres, y=shares.tolist(), colour=0)
+        found = Series(name="test samples", mark="bars", x=centres.tolist(), y=shares.tolist(), colour=0)
         panels.append(Panel(title=name, series=[training, found], thresholds=run.thresholds, tags={"Corruption": name}))
     return Figure(
         name="focus-histograms",
@@ -125,20 +125,21 @@ def histograms(run: Measures) -> Figure:
         x_label="focus",
         y_label="share of samples",
         x_format=".3f",
+        x_log=log,
         panels=panels,
     )
 
 
 def accuracy_by_focus(run: Measures) -> Figure | None:
     """Accuracy in bins of focus, if any is full enough."""
-    edges, series = _edges(run, _BINS // 3), []
+    (edges, centres, log), series = _bins(run, _BINS // 3), []
     groups: list[tuple[str | None, str, dict]] = [(CLEAN, "plain", {"name": "clean, plain"})]
     if run.corruptions:
         groups += [(CORRUPTED, side, {"name": f"corrupted, {side}", "colour": 1 - at}) for at, side in enumerate(SIDES)]
     for name, side, style in groups:
         bins, correct = np.digitize(run.focus(name), edges[1:-1]), run.correct(name, side)
         filled = np.flatnonzero(np.bincount(bins.ravel()) >= _LEAST_PER_BIN)
-        line = _rates((edges[filled] + edges[filled + 1]) / 2, [correct[bins == at] for at in filled], style)
+        line = _rates(centres[filled], [correct[bins == at] for at in filled], style)
         # A bin holds several corruptions of one sample, so its interval would be too narrow.
         series.append(line if name == CLEAN else line.model_copy(update={"intervals": None}))
     if not any(each.x for each in series):
@@ -150,6 +151,7 @@ def accuracy_by_focus(run: Measures) -> Figure | None:
         x_label="focus",
         y_label="accuracy",
         x_format=".3f",
+        x_log=log,
         panels=[Panel(series=[each for each in series if each.x], thresholds=run.thresholds)],
     )
 
@@ -185,7 +187,12 @@ def _rates(x: Sequence[float] | np.ndarray, correct: Sequence[np.ndarray], style
     return Series(mark="line", x=list(x), y=[each.mean() for each in correct], intervals=intervals, **style)
 
 
-def _edges(run: Measures, bins: int) -> np.ndarray:
-    ends = [*run.thresholds, run.mean - 3.5 * run.sd, run.mean + 3.5 * run.sd]
-    ends += [end for name in run.names for end in np.quantile(run.focus(name), [0.01, 0.99])]
-    return np.linspace(min(ends), max(ends), bins + 1)
+def _bins(run: Measures, count: int) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Edges and centres, and whether they are logarithmic, as they are where focus spans a wide range."""
+    ends = [*run.thresholds, *(end for name in run.names for end in np.quantile(run.focus(name), [0.005, 0.995]))]
+    low, high = min(ends), max(ends)
+    if log := bool(0 < _LOG_RATIO * low < high):
+        marks = np.geomspace(low / 1.1, high * 1.1, 2 * count + 1)
+    else:
+        marks = np.linspace(low - run.sd / 2, high + run.sd / 2, 2 * count + 1)
+    return marks[::2], marks[1::2], log

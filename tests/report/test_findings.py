@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from focuskit import SigmaRule
-from focuskit.report import findings, plots
+from focuskit.report import figures, findings, plots
 from focuskit.report.measures import Measures
 
 
@@ -10,7 +10,9 @@ def test_the_findings_name_what_was_built_in(analysis):
     harm, focus, gains, _ = findings.findings(Measures(analysis))
     assert harm.endswith("to outliers (-50.0) and holes (-20.0). It is not clearly hurt by harmless.")
     assert "rises under outliers (" in focus and "falls under holes (" in focus and "harmless" not in focus
-    assert gains == "Refocusing wins points on outliers (+40.0). It costs points on holes (-20.0)."
+    assert (
+        gains == "Refocusing by the adaptive policy wins points on outliers (+40.0). It costs points on holes (-20.0)."
+    )
     assert findings.headline(Measures(analysis)) == (
         "Refocusing raises accuracy under corruption from 66.7% to 73.3% and leaves clean accuracy at 90.0%."
     )
@@ -53,3 +55,12 @@ def test_corruption_errors_stand_beside_the_published_rows(analysis):
 
 def test_a_single_sample_still_gives_a_page_with_a_warning(make_analysis):
     assert "With 1 sample a set" in make_analysis({"x": (0, 1, 9, 64)}, samples=1, levels=1).report().html()
+
+
+def test_a_wide_range_of_focus_gets_a_logarithmic_axis(analysis, make_analysis):
+    wide = make_analysis({"flood": (0.1, 0.5, 300, 1024)}, examples=0)
+    figure = plots.histograms(Measures(wide))
+    assert figure.x_log and not plots.histograms(Measures(analysis)).x_log
+    assert np.ptp(np.diff(np.log(figure.panels[0].series[0].x))) < 1e-9
+    places = [spot["at"] for spot in next(figures.draw_panels(figure)).spots]
+    assert np.ptp(np.diff(places)) < 1e-3 and 0 < places[0] < places[-1] < 1
