@@ -15,7 +15,7 @@ from focuskit_pointcloud import load_model
 
 @pytest.mark.parametrize("command", [[], ["analyze"], ["refocus-train"], ["data"]])
 def test_help_imports_nothing_heavy_and_nothing_for_the_network(command):
-    """What is imported decides the start-up time; `benchmarks/commands.py` holds the seconds."""
+    """What is imported decides the start-up time; `benchmarks/everything.py` holds the seconds."""
     arguments = [sys.executable, "-X", "importtime", "-m", "focuskit", *command, "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

@@ -1,0 +1,44 @@
+"""A saved analysis as the table of docs/results.md, with its mCE against our own plain DGCNN.
+
+python benchmarks/results_table.py ANALYSIS.json
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from reproduce_table import Row
+
+from focuskit.evaluation.metrics import bootstrap
+from focuskit.evaluation.results import Analysis
+
+analysis = Analysis.model_validate_json(Path(sys.argv[1]).read_bytes())
+print("| corruption | plain % | refocused % | gain, points | CE plain | CE refocused | focus | over % | under % |")
+print("|---|" + "--:|" * 8)
+for row in analysis.corruptions:
+    scores, (low, high) = (row.plain, row.refocused), 100 * np.array(row.gain_interval)
+    cells = [
+        *(f"{100 * score.accuracy:.1f}" for score in scores),
+        f"{100 * (row.refocused.accuracy - row.plain.accuracy):+.1f} [{low:+.1f}, {high:+.1f}]",
+        *("" if score.ce is None else f"{score.ce:.3f}" for score in scores),
+        f"{row.mean_focus:.3f} | {100 * row.over_focused:.1f} | {100 * row.under_focused:.1f}",
+    ]
+    print(f"| {row.name} | {' | '.join(cells)} |")
+
+baseline = Row.model_validate_json((Path(__file__).parent / "reproduce_results" / "dgcnn-vanilla.json").read_bytes())
+names = [row.name for row in baseline.corruptions[1:]]
+if (analysis.data, analysis.seed) == (baseline.title, baseline.budget.seed) and analysis.plain.mce is not None:
+    for side in ("plain", "refocused"):
+        wrong = {name: 0 for name in names}
+        for each in analysis.sets[1:]:
+            wrong[each.corruption] += np.not_equal(getattr(each, side), each.label)
+        errors = np.concatenate([list(wrong.values()), baseline.errors(analysis.indices)])
+
+        def mce(means):
+            return np.divide(*np.split(means, 2)).mean(axis=0)
+
+        print(
+            "\nmCE against our DGCNN, {}: {:.3f} [{:.3f}, {:.3f}]".format(
+                side, mce(errors.mean(axis=1)), *bootstrap(errors, mce)
+            )
+        )
