@@ -46,7 +46,20 @@ class Fixed(Policy):
         return refocuser.classify(elements, kept), kept
 
 
-POLICIES: dict[str, Callable[..., Policy]] = {"none": KeepAll, "adaptive": Adaptive, "fixed": Fixed, "gated": Gated}
+class Auto(Policy):
+    """`Gated` once there is a profile, since filtering everything harms most networks; until then `Adaptive`."""
+
+    def __call__(self, refocuser: "Refocuser", elements: Tensor, first: "Reading") -> tuple[Tensor, Tensor]:
+        return (Adaptive() if refocuser.profile is None else Gated())(refocuser, elements, first)
+
+
+POLICIES: dict[str, Callable[..., Policy]] = {
+    "auto": Auto,
+    "none": KeepAll,
+    "adaptive": Adaptive,
+    "fixed": Fixed,
+    "gated": Gated,
+}
 
 
 def policy(spec: str, more: Mapping[str, Callable[..., Policy]] | None = None) -> Policy:

@@ -78,7 +78,7 @@ class Refocuser:
         layer: str | None = None,
         *,
         influence: str | InfluenceProvider = "argmax",
-        policy: str | Policy = "adaptive",
+        policy: str | Policy = "auto",
         profile: FocusProfile | None = None,
         rule: Rule | None = None,
         **network_options: Any,

@@ -89,6 +89,7 @@ def test_calibration_on_a_loader_gives_verdicts():
     refocuser = Refocuser(Foreign(), "body").calibrate(torch.utils.data.DataLoader(data, 199))
     x = torch.randn(200, 64, 3)
     assert (refocuser(x).verdict != 0).float().mean() < 0.12
+    assert refocuser(x).kept.all(dim=1).float().mean() > 0.7  # most clean samples are now left alone
     x[:, 0], x[:, 1] = 50, -50
     assert (refocuser(x).verdict == 1).all()
 
