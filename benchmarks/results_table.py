@@ -29,7 +29,7 @@ baseline = Row.model_validate_json((Path(__file__).parent / "reproduce_results" 
 names = [row.name for row in baseline.corruptions[1:]]
 if (analysis.data, analysis.seed) == (baseline.title, baseline.budget.seed) and analysis.plain.mce is not None:
     for side in ("plain", "refocused"):
-        wrong = {name: 0 for name in names}
+        wrong = dict.fromkeys(names, 0)
         for each in analysis.sets[1:]:
             wrong[each.corruption] += np.not_equal(getattr(each, side), each.label)
         errors = np.concatenate([list(wrong.values()), baseline.errors(analysis.indices)])
