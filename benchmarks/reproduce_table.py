@@ -115,7 +115,8 @@ def render(rows):
 
 def _figures(row, baseline):
     own, budget = row.refocused, row.budget
-    training = f"{budget.epochs} epochs, {budget.schedule}, batch {budget.batch_size}, {'CPU' if row.hardware == 'CPU' else 'GPU'}"
+    device = "CPU" if row.hardware == "CPU" else "GPU"
+    training = f"{budget.epochs} epochs, {budget.schedule}, batch {budget.batch_size}, {device}"
     return [
         _percent(own.clean_accuracy, own.clean_accuracy_interval),
         _ratio(own.mce, own.mce_interval),
