@@ -67,7 +67,7 @@ def test_a_public_file_keeps_its_settings_and_profile_through_calibrate(public, 
     calibrate(f"{path},components=16", "demo", tmp_path / "own.safetensors", limit=2)
     opened = open_model(tmp_path / "own.safetensors")
     assert opened.card.classes == list(open_data("demo", opened.modality).classes)
-    assert "argmax" in opened.card.profiles
+    assert opened.card.influence in opened.card.profiles
     assert torch.equal(opened.network.module(points), load_model(f"{path},components=16")(points))
     assert not torch.allclose(opened.network.module(points), model(points))
 
