@@ -1,16 +1,20 @@
 """Time and peak memory of each command, and of the public functions on small and large input.
 
-python benchmarks/everything.py [commands] [models] [providers] [policies] [corruptions] [attacks]
+python benchmarks/everything.py [commands] [models] [providers] [policies] [corruptions] [attacks] [analysis]
 
-Functions are timed once after a warm-up call, as a ratio to the first row of their table.
+A first call gives the rise in memory. Then comes the best of five calls, or one if it is slow,
+with its ratio to the first row of its table.
 """
 
+import cProfile
 import os
+import pstats
 import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -50,17 +54,15 @@ def table(title, calls, inputs):
     first = {}
     for name, call in calls.items():
         cells = []
-        for at, (heading, (count, given)) in enumerate(inputs.items()):
+        for heading, (count, given) in inputs.items():
             if heading.endswith("100,000") and name in ARCHITECTURES.keys() - _LINEAR:
                 cells.append("not run")
                 continue
-            if at == 0:
-                call(given)
-            times = []
-            memory = peak_megabytes(lambda: times.append(seconds(partial(call, given))))  # noqa: B023
-            cells.append(
-                f"{1e3 * times[0] / count:.2f} ({times[0] / first.setdefault(heading, times[0]):.1f}x, {memory:.0f})"
-            )
+            start = time.perf_counter()
+            memory = peak_megabytes(partial(call, given))
+            quick = time.perf_counter() - start < 0.2
+            best = min(seconds(partial(call, given)) for _ in range(5 if quick else 1))
+            cells.append(f"{1e3 * best / count:.2f} ({best / first.setdefault(heading, best):.1f}x, {memory:.0f})")
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
@@ -118,7 +120,20 @@ def attacks():
     table("attack, one step", calls, {"1 x 1,024": (1, 1), "8 x 1,024": (8, 8)})
 
 
+def analysis():
+    """The share of `analyze` that is spent in the network."""
+    model = focuskit.open_model("default", "cpu")
+    print("\n| analyze | clouds a set | share in the network |\n|---|--:|--:|")
+    for influence, policy, limit in (("argmax", "adaptive", 80), *(("votes-by-area", "upright", n) for n in (8, 80))):
+        run = partial(focuskit.analyze, model, DEMO, limit=limit, influence=influence, policy=policy, examples=0)
+        with cProfile.Profile() as profile:
+            run(corruptions=["jitter", "add_local"])
+        spent = {(Path(file).name, name): row[3] for (file, _, name), row in pstats.Stats(profile).stats.items()}
+        share = spent["network.py", "_run"] / spent["analyze.py", "analyze"]
+        print(f"| {influence}, {policy} | {limit} | {share:.0%} |", flush=True)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, models, providers, policies, corruptions, attacks)}
+    parts = {part.__name__: part for part in (commands, models, providers, policies, corruptions, attacks, analysis)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()
