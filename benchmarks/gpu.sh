@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 python -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "error: torch sees no GPU")'
 
 case "${1:-}" in
-check) python -m pytest -q -n 4 -k "triton or on_the_gpu" tests/influence tests/pointcloud/ops tests/test_gpu.py ;;
+check) python -m pytest -q -n 4 -k "triton or on_the_gpu" tests/influence tests/pointcloud tests/test_gpu.py ;;
 speed) python benchmarks/dgcnn.py --device cuda --batch 64 ;;
 train)
     out=${2:-runs/dgcnn-paper.safetensors}

@@ -43,13 +43,17 @@ def _has_triton() -> bool:
     return importlib.util.find_spec("triton") is not None
 
 
-def backend(x: Tensor) -> Backend:
-    """The fastest backend that takes this tensor."""
+def backend(x: Tensor, proven: bool = True) -> Backend:
+    """The fastest backend that takes this tensor.
+
+    A Triton kernel is `proven` once it has matched its twin on a real GPU. Until then it runs only
+    under `use_backend`.
+    """
     if forced := _forced.get():
         return forced
     if x.is_cpu and x.dtype == torch.float32:
         return "numba"
-    if x.is_cuda and x.dtype != torch.float64 and _has_triton():
+    if proven and x.is_cuda and x.dtype != torch.float64 and _has_triton():
         return "triton"
     return "plain"
 

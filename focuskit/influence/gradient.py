@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from focuskit.errors import FocuskitError
 from focuskit.influence.base import Influence, InfluenceProvider
 from focuskit.network import Network
 
@@ -69,6 +70,8 @@ def input_x_gradient() -> Captum:
 
 def integrated_gradients(steps: int = 16) -> Captum:
     """The gradient, averaged on the line from zero to the input, times the input."""
+    if not isinstance(steps, int) or steps < 2:
+        raise FocuskitError(f"integrated gradients need a whole number of steps from 2, got {steps}")
     from captum.attr import IntegratedGradients
 
     return Captum(IntegratedGradients, n_steps=steps)

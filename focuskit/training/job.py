@@ -64,7 +64,10 @@ def refocus_train(
     owners = {name: modality for modality in installed().values() for name in modality.architectures}
     modality = choose("architecture", architecture, owners)
     recipe = modality.recipe(recipe) if isinstance(recipe, str) else recipe
-    recipe = Recipe(**{**recipe.model_dump(), **{name: value for name, value in changes.items() if value is not None}})
+    changes = {name: value for name, value in changes.items() if value is not None}
+    if "influence" in changes:  # one that is asked for is also the one to train with
+        changes.setdefault("training_influence", changes["influence"])
+    recipe = Recipe(**recipe.model_dump() | changes)
     if plain:
         steps = tuple(step for step in recipe.steps if not step.startswith("refocus"))
         recipe = recipe.model_copy(update={"steps": steps})

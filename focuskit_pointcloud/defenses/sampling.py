@@ -18,7 +18,7 @@ def resample(points: Tensor, count: int, mask: Tensor | None = None) -> Tensor:
 
 def farthest(points: Tensor, count: int) -> Tensor:
     """Indices `(B, count)` by farthest-point sampling from each cloud's first point."""
-    if backend(points) == "triton" and points.shape[1] <= 8192:
+    if backend(points, proven=False) == "triton" and points.shape[1] <= 8192:
         from focuskit_pointcloud.defenses import sampling_triton
 
         return sampling_triton.farthest(points.detach().float().contiguous(), count)

@@ -55,6 +55,11 @@ def test_train_calibrate_corrupt_and_analyze(cli, tmp_path):
     assert stored.sets == direct.sets
 
 
+def test_a_named_influence_is_also_trained_with(tmp_path):
+    training = focuskit.refocus_train("compact", "demo", tmp_path / "model", limit=3, epochs=1, influence="feature-sum")
+    assert training.recipe.training_influence == "feature-sum"
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -62,6 +67,7 @@ def test_train_calibrate_corrupt_and_analyze(cli, tmp_path):
         ("analyze --data demo --model nothing", "no model 'nothing'"),
         ("analyze --data demo --corruption fog", "unknown corruption 'fog'"),
         ("analyze --data demo --influence guess", "unknown influence 'guess'"),
+        ("analyze --data demo --influence integrated-gradients:0", "steps from 2"),
         ("analyze --data demo --device abacus", "'abacus' is not available"),
         ("analyze --data demo --false-alarm 2", "false_alarm"),
         ("analyze --data demo --json .", "is a folder"),
