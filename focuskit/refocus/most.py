@@ -4,18 +4,11 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
+from focuskit.errors import whole
 from focuskit.refocus.filter import keep_least
 from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
 from focuskit.training.steps import TrainingBatch
-
-
-def check_counts(least: int = 1, **counts: object) -> None:
-    """Refuse arguments that are not whole numbers from `least`."""
-    for name, count in counts.items():
-        if not isinstance(count, int) or count < least:
-            raise FocuskitError(f"{name} must be a whole number from {least}, got {count}")
 
 
 @dataclass(frozen=True)
@@ -25,7 +18,7 @@ class Most(Policy):
     count: int = 600
 
     def __post_init__(self) -> None:
-        check_counts(count=self.count)
+        whole("count", self.count)
 
     def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
         count = max(self.count, refocuser.network.min_elements)
@@ -41,7 +34,7 @@ class TrainOnLeast:
     sign = 1
 
     def __post_init__(self) -> None:
-        check_counts(count=self.count)
+        whole("count", self.count)
 
     def __call__(self, batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
         scores, tiebreak, _ = refocuser.provider(refocuser.network, batch.elements, batch.mask)

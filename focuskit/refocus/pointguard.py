@@ -7,8 +7,8 @@ import torch
 from scipy.special import betaincinv
 from torch import Tensor
 
+from focuskit.errors import whole
 from focuskit.refocus.filter import random_subset
-from focuskit.refocus.most import check_counts
 from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
 from focuskit.refocus.subsets import canonical_order, draw_subsets, gather_members
@@ -27,8 +27,9 @@ class PointGuard(Policy):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_counts(size=self.size, votes=self.votes)
-        check_counts(least=0, seed=self.seed)
+        whole("size", self.size)
+        whole("votes", self.votes)
+        whole("seed", self.seed, least=0)
 
     def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
         shares = self.count(refocuser, elements, first.mask) / self.votes
@@ -53,7 +54,7 @@ class TrainOnSubset:
     size: int = 16
 
     def __post_init__(self) -> None:
-        check_counts(size=self.size)
+        whole("size", self.size)
 
     def __call__(self, batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
         return batch._replace(mask=random_subset(batch.mask, self.size))

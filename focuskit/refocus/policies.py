@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from focuskit import registry
-from focuskit.errors import FocuskitError
+from focuskit.errors import whole
 from focuskit.refocus.filter import adaptive_count
 from focuskit.refocus.gated import Gated
 from focuskit.refocus.policy import Policy
@@ -38,8 +38,7 @@ class Fixed(Policy):
     count: int = 600
 
     def __post_init__(self) -> None:
-        if not isinstance(self.count, int) or self.count < 1:
-            raise FocuskitError(f"a fixed K must be a whole number from 1, got {self.count}")
+        whole("a fixed K", self.count)
 
     def __call__(self, refocuser: "Refocuser", elements: Tensor, first: "Reading") -> tuple[Tensor, Tensor]:
         kept = refocuser.keep(first, self.count)

@@ -7,11 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from focuskit.batch import full_mask
+from focuskit.errors import whole
 from focuskit_pointcloud.attacks.ifgm import IFGM
 from focuskit_pointcloud.attacks.in_focus import soft_focus
 from focuskit_pointcloud.attacks.task import Task
 from focuskit_pointcloud.defenses.base import Defense, Trained, cross_entropy
-from focuskit_pointcloud.defenses.filters import whole
 
 
 class AdversarialTraining(Trained):

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from focuskit.batch import cache_sized
-from focuskit.errors import FocuskitError
+from focuskit.errors import FocuskitError, whole
 from focuskit_pointcloud.attacks.geometry import take
 from focuskit_pointcloud.defenses.base import Defense, Trained, cross_entropy
 from focuskit_pointcloud.defenses.dupnet import Upsampling
-from focuskit_pointcloud.defenses.filters import whole
 from focuskit_pointcloud.defenses.sampling import farthest, resample
 from focuskit_pointcloud.models import PointClassifier
 

@@ -3,17 +3,10 @@
 import torch
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
+from focuskit.errors import FocuskitError, whole
 from focuskit.refocus.filter import adaptive_count, random_subset
 from focuskit_pointcloud.attacks.geometry import spacing
 from focuskit_pointcloud.defenses.base import Defense, Filter
-
-
-def whole(name: str, value: float) -> int:
-    """A setting that counts something."""
-    if not isinstance(value, int) or value < 1:
-        raise FocuskitError(f"{name} must be a whole number from 1, got {value}")
-    return value
 
 
 @torch.no_grad()

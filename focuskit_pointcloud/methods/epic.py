@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from focuskit.errors import whole
 from focuskit.refocus.committee import Committee
 from focuskit.refocus.filter import random_subset
-from focuskit.refocus.most import check_counts
 from focuskit.refocus.policies import Fixed, Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
 from focuskit.refocus.subsets import draw_subsets
@@ -33,8 +33,8 @@ class Epic(Policy):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_counts(anchors=self.anchors)
-        check_counts(least=0, seed=self.seed)
+        whole("anchors", self.anchors)
+        whole("seed", self.seed, least=0)
 
     def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
         points, packing = pack(elements, first.mask)
@@ -66,7 +66,8 @@ class EpicRefocus(Policy):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_counts(count=self.count, weight=self.weight)
+        whole("count", self.count)
+        whole("weight", self.weight)
 
     def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
         ensemble, _ = Epic(seed=self.seed)(refocuser, elements, first)

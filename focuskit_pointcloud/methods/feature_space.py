@@ -7,12 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from focuskit.batch import cache_sized
-from focuskit.errors import FocuskitError
+from focuskit.errors import FocuskitError, whole
 from focuskit.influence.argmax import argmax_votes
 from focuskit.probe import evaluating
 from focuskit.refocus.committee import Committee
 from focuskit.refocus.filter import keep_least
-from focuskit.refocus.most import check_counts
 from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
 from focuskit.training.steps import TrainingBatch
@@ -25,7 +24,7 @@ class FeatureFiltered(nn.Module):
 
     def __init__(self, network: nn.Module, count: int = 600) -> None:
         super().__init__()
-        check_counts(count=count)
+        whole("count", count)
         if not isinstance(network, PointClassifier):
             raise FocuskitError(
                 "feature-space refocusing needs one of focuskit's architectures, whose pooling it knows"
@@ -69,7 +68,7 @@ class FeatureSpace(Policy):
     count: int = 600
 
     def __post_init__(self) -> None:
-        check_counts(count=self.count)
+        whole("count", self.count)
 
     def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
         module = refocuser.network.module
