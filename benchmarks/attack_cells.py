@@ -14,9 +14,9 @@ import torch
 from focuskit.loading import find_data, open_model
 from focuskit.model import Model
 from focuskit.samples import Samples
+from focuskit.seeding import seeded
 from focuskit_pointcloud.attacks import Attack, Outcome, build_attack
 from focuskit_pointcloud.attacks.base import Iterative
-from focuskit_pointcloud.attacks.learning import seeded
 from focuskit_pointcloud.attacks.measure import measure
 from focuskit_pointcloud.attacks.run import random_targets
 from focuskit_pointcloud.defenses import Defense, defend

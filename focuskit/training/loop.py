@@ -18,6 +18,7 @@ from focuskit.errors import FocuskitError
 from focuskit.progress import track
 from focuskit.refocus.refocuser import Refocuser
 from focuskit.samples import Samples, sample_indices
+from focuskit.seeding import seeded
 from focuskit.training.recipe import Recipe
 from focuskit.training.state import load_state, save_state
 from focuskit.training.steps import STEPS, Step, TrainingBatch
@@ -83,8 +84,7 @@ def train(
         history, best = [Epoch(**epoch) for epoch in state["history"]], state["best"]
 
     for number in range(len(history), recipe.epochs):
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            torch.manual_seed(int(np.random.SeedSequence([recipe.seed, number]).generate_state(1)[0]))
+        with seeded(device, recipe.seed, number):
             loss = _run_epoch(trainee, training, recipe, chain, optimizer, classes, number)
             epoch = _validate(refocuser, validation, recipe, number + 1, loss)
         history.append(epoch)

@@ -2,11 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
@@ -16,14 +14,6 @@ from focuskit.errors import FocuskitError
 from focuskit.files import atomic
 from focuskit.progress import track
 from focuskit.samples import Samples
-
-
-@contextmanager
-def seeded(device: torch.device, *seeds: int) -> Iterator[None]:
-    """For the block, torch draws from a stream of these seeds; the caller's stream is left as it was."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
-        yield
 
 
 def fingerprint(*parts: object) -> str:

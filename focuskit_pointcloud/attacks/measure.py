@@ -7,9 +7,9 @@ from focuskit.attack_result import CloudResult
 from focuskit.batch import full_mask
 from focuskit.refocus.refocuser import Refocuser
 from focuskit.samples import Samples
+from focuskit.seeding import seeded
 from focuskit_pointcloud.attacks.base import Outcome
 from focuskit_pointcloud.attacks.geometry import chamfer, hausdorff, length
-from focuskit_pointcloud.attacks.learning import seeded
 from focuskit_pointcloud.defenses import Defense
 
 

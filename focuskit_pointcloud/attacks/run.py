@@ -22,11 +22,12 @@ from focuskit.files import atomic, check_writable
 from focuskit.loading import open_data, open_model
 from focuskit.model import Model
 from focuskit.samples import Samples, sample_indices
+from focuskit.seeding import seeded
 from focuskit.sources import cache_folder
 from focuskit.view import View
 from focuskit_pointcloud.attacks import Attack, NoAttack, build_attack
 from focuskit_pointcloud.attacks.base import DRAWS
-from focuskit_pointcloud.attacks.learning import fingerprint, seeded
+from focuskit_pointcloud.attacks.learning import fingerprint
 from focuskit_pointcloud.attacks.measure import measure
 from focuskit_pointcloud.data import SOURCES
 from focuskit_pointcloud.data.adversarial import Adversarial, write_adversarial

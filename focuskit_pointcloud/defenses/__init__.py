@@ -15,8 +15,9 @@ from focuskit.errors import FocuskitError
 from focuskit.loading import open_data
 from focuskit.model import Model
 from focuskit.refocus.refocuser import Refocuser
+from focuskit.seeding import seeded
 from focuskit.sources import cache_folder
-from focuskit_pointcloud.attacks.learning import fingerprint, read_weights, save_weights, seeded
+from focuskit_pointcloud.attacks.learning import fingerprint, read_weights, save_weights
 from focuskit_pointcloud.data.base import POINTS
 from focuskit_pointcloud.defenses.adversarial import PAGN, AdversarialTraining, FocusTraining
 from focuskit_pointcloud.defenses.base import Defense, Filter, Plain, Trained

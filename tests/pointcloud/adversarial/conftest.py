@@ -10,7 +10,8 @@ from focuskit.checkpoint import ModelCard
 from focuskit.model import Model
 from focuskit.network import Network
 from focuskit.samples import Samples
-from focuskit_pointcloud.attacks.learning import minimise, seeded
+from focuskit.seeding import seeded
+from focuskit_pointcloud.attacks.learning import minimise
 from focuskit_pointcloud.data.base import CloudDataset
 from focuskit_pointcloud.modality import PointClouds
 from focuskit_pointcloud.models import PointClassifier
