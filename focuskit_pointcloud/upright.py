@@ -28,6 +28,7 @@ class Upright(Gated):
         frame = axis_frame(local_spread(points, knn(points, packing, NEIGHBOURS), packing), packing)
         tilted = frame.diagonal(dim1=1, dim2=2).sum(dim=1) < 1 + 2 * math.cos(_LEAST_TILT)
         if tilted.any():
+            logits = logits.clone()  # they may be the first pass's own
             turned = refocuser.classify(elements[tilted] @ frame[tilted].to(elements.dtype), kept[tilted])
             logits[tilted] = torch.logaddexp(logits[tilted].log_softmax(dim=1), turned.log_softmax(dim=1)) - math.log(2)
         return logits, kept

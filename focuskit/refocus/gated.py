@@ -29,13 +29,11 @@ class Gated(Policy):
     threshold: float = 1.0
 
     def __call__(self, refocuser: "Refocuser", elements: Tensor, first: "Reading") -> tuple[Tensor, Tensor]:
-        logits, kept = first.logits.clone(), first.mask.clone()
         if (profile := refocuser.profile) is None:
-            return logits, kept
+            return first.logits, first.mask
         score = profile.normal_score(first.focus.cpu().numpy(), first.sizes.cpu().numpy())
-        if (high := torch.from_numpy(score > self.threshold).to(kept.device)).any():
-            normal = torch.from_numpy(profile.moments(np.arange(kept.shape[1]) + 1)[0]).to(kept.device)
+        if (high := torch.from_numpy(score > self.threshold).to(elements.device)).any():
+            normal = torch.from_numpy(profile.moments(np.arange(elements.shape[1]) + 1)[0]).to(elements.device)
             count = count_for_focus(first.influence, first.mask, normal)
-            kept[high] = refocuser.keep(first, count.maximum(adaptive_count(first.focus, first.sizes)))[high]
-            logits[high] = refocuser.classify(elements[high], kept[high])
-        return logits, kept
+            return refocuser.redo(elements, first, high, count.maximum(adaptive_count(first.focus, first.sizes)))
+        return first.logits, first.mask

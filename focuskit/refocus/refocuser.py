@@ -137,6 +137,13 @@ class Refocuser:
         count = torch.as_tensor(count, device=reading.mask.device).expand(len(reading.mask))
         return keep_least(reading.influence, reading.tiebreak, reading.mask, count.clamp(min=self.network.min_elements))
 
+    def redo(self, elements: Tensor, first: Reading, chosen: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and kept mask: the `chosen` samples' from `keep(first, count)`, the others' from `first`."""
+        logits, kept = first.logits.clone(), first.mask.clone()
+        kept[chosen] = self.keep(first, count)[chosen]
+        logits[chosen] = self.classify(elements[chosen], kept[chosen]).to(logits.dtype)
+        return logits, kept
+
     def classify(self, elements: Tensor, mask: Tensor) -> Tensor:
         """One pass for logits alone."""
         with evaluating(self.network.module), torch.no_grad():

@@ -30,14 +30,12 @@ class Trim(Policy):
             raise FocuskitError(f"the deviations to trim at must be above 0, got {self.deviations}")
 
     def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
-        logits, kept = first.logits.clone(), first.mask.clone()
         if refocuser.profile is None:
-            return logits, kept
+            return first.logits, first.mask
         verdict = refocuser.rule.verdict(refocuser.profile, first.focus.cpu().numpy(), first.sizes.cpu().numpy())
-        if (over := torch.from_numpy(verdict == Verdict.OVER).to(kept.device)).any():
+        if (over := torch.from_numpy(verdict == Verdict.OVER).to(elements.device)).any():
             scores = first.influence.masked_fill(~first.mask, torch.nan)
             excess = scores - scores.nanmedian(dim=1, keepdim=True).values
             spread = _MAD_TO_SD * excess.abs().nanmedian(dim=1, keepdim=True).values
-            kept[over] = refocuser.keep(first, (excess <= self.deviations * spread).sum(dim=1))[over]
-            logits[over] = refocuser.classify(elements[over], kept[over]).to(logits.dtype)
-        return logits, kept
+            return refocuser.redo(elements, first, over, (excess <= self.deviations * spread).sum(dim=1))
+        return first.logits, first.mask
