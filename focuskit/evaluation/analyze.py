@@ -92,11 +92,6 @@ def analyze(
     )
 
 
-def evaluate(refocuser: Refocuser, samples: Samples, corruption: str = CLEAN, level: int = 0) -> SetResult:
-    """The result of a calibrated refocuser for each sample of one set."""
-    return _run(refocuser, samples, corruption, level)[0]
-
-
 def _run(refocuser: Refocuser, samples: Samples, corruption: str, level: int) -> tuple[SetResult, dict[str, Tensor]]:
     """The set's result, and what its examples are made from."""
     batches, details = [], []

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from focuskit.kernels import array, backend, kernel, over_rows
 from focuskit_pointcloud.ops.packing import Packing
+from focuskit_pointcloud.ops.padding import block_rows, to_blocks
 
 
 def pool(x: Tensor, packing: Packing, slope: float = 1.0) -> tuple[Tensor, Tensor]:
@@ -16,13 +17,11 @@ def pool(x: Tensor, packing: Packing, slope: float = 1.0) -> tuple[Tensor, Tenso
     if backend(x) == "numba":
         return _Pool.apply(x, packing, slope)
     x = x if slope == 1 else functional.leaky_relu(x, slope)
+    clouds = to_blocks(x, packing)
     if (packing.sizes == packing.sizes[0]).all():
-        clouds = x.unflatten(0, (len(packing.sizes), -1))
         return clouds.max(dim=1).values, clouds.mean(dim=1)
-    sizes = packing.offsets.diff()[:, None]
-    place = torch.arange(int(packing.sizes.max()), device=x.device)
-    clouds = x[packing.offsets[:-1, None] + torch.minimum(place, sizes - 1)]  # the last row repeats
-    return clouds.max(dim=1).values, (clouds * (place < sizes)[..., None]).sum(dim=1) / sizes
+    valid = block_rows(packing)[1][..., None]
+    return clouds.max(dim=1).values, (clouds * valid).sum(dim=1) / valid.sum(dim=1)
 
 
 class _Pool(torch.autograd.Function):
