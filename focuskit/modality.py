@@ -17,7 +17,6 @@ from focuskit.dataset import Dataset
 from focuskit.inputs import Input
 from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import THINNED
-from focuskit.refocus.trim import Trim
 from focuskit.registry import choose
 from focuskit.samples import Samples
 from focuskit.sources import Source
@@ -49,7 +48,7 @@ class Modality(ABC):
     shipped: Mapping[str, Path] = {}
     recipes: Mapping[str, Recipe] = {"default": Recipe()}
     steps: Mapping[str, Callable[..., Step]] = {}
-    policies: Mapping[str, Callable[..., Policy]] = {"trim": Trim}
+    policies: Mapping[str, Callable[..., Policy]] = {}
     sources: Mapping[str, Source] = {}
     published: Mapping[str, Mapping[str, Mapping[str, float]]] = {}
     calibration_shares: Sequence[float] = THINNED

@@ -11,6 +11,7 @@ from focuskit.errors import whole
 from focuskit.refocus.filter import adaptive_count
 from focuskit.refocus.gated import Gated
 from focuskit.refocus.policy import Policy
+from focuskit.refocus.trim import Trim
 
 if TYPE_CHECKING:
     from focuskit.refocus.refocuser import Reading, Refocuser
@@ -58,6 +59,7 @@ POLICIES: dict[str, Callable[..., Policy]] = {
     "adaptive": Adaptive,
     "fixed": Fixed,
     "gated": Gated,
+    "trim": Trim,
 }
 
 

@@ -1,14 +1,17 @@
 """Refocusing only what is over-focused."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from focuskit.errors import FocuskitError
 from focuskit.profile import Verdict
-from focuskit.refocus.policies import Policy
-from focuskit.refocus.refocuser import Reading, Refocuser
+from focuskit.refocus.policy import Policy
+
+if TYPE_CHECKING:
+    from focuskit.refocus.refocuser import Reading, Refocuser
 
 _MAD_TO_SD = 1.4826
 
@@ -29,7 +32,7 @@ class Trim(Policy):
         if not self.deviations > 0:
             raise FocuskitError(f"the deviations to trim at must be above 0, got {self.deviations}")
 
-    def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
+    def __call__(self, refocuser: "Refocuser", elements: Tensor, first: "Reading") -> tuple[Tensor, Tensor]:
         if refocuser.profile is None:
             return first.logits, first.mask
         verdict = refocuser.rule.verdict(refocuser.profile, first.focus.cpu().numpy(), first.sizes.cpu().numpy())

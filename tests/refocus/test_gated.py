@@ -28,6 +28,12 @@ def calibrated():
     )
 
 
+def test_trim_is_found_by_name_in_the_core(calibrated):
+    x = torch.rand(1, 200, 2)
+    x[0, 7] = 30
+    assert not calibrated("trim")(x).kept[0, 7]
+
+
 def test_only_high_focus_costs_a_second_pass(calibrated):
     refocuser, x = calibrated("gated:3"), torch.rand(4, 200, 2)
     x[1, 7], x[2] = 30, 1  # an outlier, and a sample with no focus at all
