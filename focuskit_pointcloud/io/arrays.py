@@ -13,6 +13,7 @@ from focuskit_pointcloud.io import records
 from focuskit_pointcloud.io.scan import AXES, MARK, MOST_BYTES, Columns, Scan, check_count
 
 _POINT_NAMES = ("points", "xyz", "data", "pos", "positions", "coords", "coordinates", "vertices", "pointcloud", "pc")
+_TAKEN = ("points", "file", "allow_pickle")  # by the coordinates, and by the arguments of `np.savez`
 
 
 class _Arrays(Scan):
@@ -157,7 +158,7 @@ def _could_be_points(values: np.ndarray) -> bool:
 
 
 def _named(columns: Columns) -> dict[str, np.ndarray]:
-    rest = {name: values for name, values in columns.items() if name not in AXES}
+    rest = {name + "_" * (name in _TAKEN): values for name, values in columns.items() if name not in AXES}
     return {"points": np.stack([columns[axis] for axis in AXES], axis=1)} | rest
 
 

@@ -219,3 +219,15 @@ def test_a_refused_conversion_leaves_the_output_alone(file, tmp_path):
     with pytest.raises(FocuskitError, match="round"):
         io.write(out, MAP)
     assert out.read_text() == "earlier" and len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".h5"])
+def test_no_column_name_displaces_the_coordinates(file, suffix):
+    columns = io.read(cleaned(file("a.csv", "x,y,z,points,file\n1,2,3,4,5\n"), [False], suffix)).columns()
+    assert {name: values.item() for name, values in columns.items()} == {
+        "x": 1,
+        "y": 2,
+        "z": 3,
+        "points_": 4,
+        "file_": 5,
+    }
