@@ -3,6 +3,7 @@
 import codecs
 import csv
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -93,15 +94,20 @@ class Text(Scan):
         return np.diff(np.searchsorted(rows, [*self.counts, len(self.lines)])).tolist()
 
     def _coordinates(self) -> np.ndarray:
-        try:
+        with suppress(ValueError):
             lines = (self.lines[at] for at in self.rows)
-            return np.loadtxt(lines, delimiter=self.delimiter, usecols=self.axes, quotechar='"', ndmin=2)
-        except ValueError:  # decimal commas, gaps or a fault: go line by line
-            points, seen = np.empty((len(self.rows), 3)), set()
+            points = np.loadtxt(lines, delimiter=self.delimiter, usecols=self.axes, quotechar='"', ndmin=2)
+            if len(points) == len(self.rows):
+                return points
+        # Decimal commas, gaps, a quotation mark that swallows lines, or a fault: go line by line.
+        points, seen = np.empty((len(self.rows), 3)), set()
         for row, at in enumerate(self.rows):
             fields = self._fields(self.lines[at])
             if len(fields) <= max(self.axes):
-                raise FocuskitError(f"line {at + 1} has {len(fields)} of {self.width} columns; is the file truncated?")
+                raise FocuskitError(
+                    f"line {at + 1} has {len(fields)} of {self.width} columns; "
+                    "is the file truncated, or a cell broken over lines?"
+                )
             for axis, column in enumerate(self.axes):
                 cell = fields[column]
                 if cell.lower() not in _MISSING and not _NUMBER.fullmatch(cell):

@@ -231,3 +231,10 @@ def test_no_column_name_displaces_the_coordinates(file, suffix):
         "points_": 4,
         "file_": 5,
     }
+
+
+def test_a_quotation_mark_swallows_no_rows(file):
+    path = file("a.csv", 'x,y,z,note\n1,2,3,"open\n4,5,6,b\n7,8,9,c\n')
+    assert io.read(cleaned(path, [False, True, False])).points.tolist() == [[1, 2, 3], [7, 8, 9]]
+    with pytest.raises(FocuskitError, match=r"line 3 .* broken over lines"):
+        io.read(file("b.csv", 'x,y,z,note\n1,2,3,"two\nlines"\n4,5,6,b\n'))
