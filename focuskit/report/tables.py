@@ -31,13 +31,18 @@ def shown_rows(table: Table) -> list[list[str]]:
     return [[shown(cell, style) for cell, style in zip(row, table.columns.values(), strict=True)] for row in table.rows]
 
 
+def inert(cell: object) -> object:
+    """A cell for a CSV file. Text that a spreadsheet would run as a formula gets a leading `'`."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
 def records_csv(records: Iterable[Mapping[str, object]]) -> str:
-    """Rows with the same keys. Text that a spreadsheet would run as a formula gets a leading `'`."""
+    """Rows with the same keys."""
     writer = csv.writer(text := io.StringIO())
     for at, record in enumerate(records):
         rows: list[Iterable[object]] = [record.values()] if at else [record.keys(), record.values()]
         for row in rows:
-            writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)
+            writer.writerow(map(inert, row))
     return text.getvalue()
 
 

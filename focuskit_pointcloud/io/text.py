@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from focuskit.errors import FocuskitError
+from focuskit.report.tables import inert
 from focuskit_pointcloud.io.scan import AXES, MARK, Columns, Scan, check_complete, check_count
 
 _DELIMITERS = (";", "\t", "|", ",", None)
@@ -149,10 +150,10 @@ class Text(Scan):
         with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
             writer = csv.writer(file, delimiter={".csv": ",", ".tsv": "\t"}.get(suffix, " "), lineterminator="\n")
             if suffix != ".xyz":
-                writer.writerow([count] if suffix == ".pts" else map(_inert, columns))
+                writer.writerow([count] if suffix == ".pts" else map(inert, columns))
             for at in range(0, count, 2**16):
                 parts = [values[at : at + 2**16].tolist() for values in columns.values()]
-                writer.writerows(zip(*(map(_inert, p) if isinstance(p[0], str) else p for p in parts), strict=True))
+                writer.writerows(zip(*(map(inert, p) if isinstance(p[0], str) else p for p in parts), strict=True))
 
 
 def _axes(names: list[str]) -> list[int] | None:
@@ -180,8 +181,3 @@ def _typed(cells: list[str]) -> np.ndarray:
         return whole.astype(np.result_type(np.min_scalar_type(whole.min()), np.min_scalar_type(whole.max())))
     except (ValueError, OverflowError):
         return np.array(cells)
-
-
-def _inert(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
