@@ -13,7 +13,7 @@ _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # a line break takes these as its arguments
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"}
 )
 
 
@@ -60,7 +60,8 @@ def as_markdown(table: Table) -> str:
 
 def as_latex(table: Table) -> str:
     """A `tabular` for the booktabs package."""
-    heading, *rows = (" & ".join(row) + r" \\" for row in _escaped(table, lambda text: text.translate(_LATEX)))
+    cells = _escaped(table, lambda text: re.sub("-(?=-)", "-{}", text.translate(_LATEX)))  # or -- becomes a dash
+    heading, *rows = (" & ".join(row) + r" \\" for row in cells)
     alignment = "".join("r" if style else "l" for style in table.columns.values())
     body = [r"\toprule", heading, r"\midrule", *rows, r"\bottomrule"]
     return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *body, r"\end{tabular}", ""])

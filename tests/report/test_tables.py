@@ -46,3 +46,8 @@ def test_latex_escapes_what_would_be_commands():
         r"add\_local\textbar{}\textless{}b\textgreater{} \& & -25.0\% {[}-50.0\%, +12.5\%{]} \\",
         r"{[}\_x\_{]}\textbackslash{} & - \\",
     ]
+
+
+def test_latex_makes_no_ligatures_of_a_name():
+    table = Table(name="t", title="T", columns={"file": ""}, rows=[["a---b!`"]])
+    assert as_latex(table).splitlines()[4] == r"a-{}-{}-b!\textasciigrave{} \\"
