@@ -14,6 +14,7 @@ from torch import nn
 
 from focuskit.checkpoint import ModelCard, load_weights, read_checkpoint
 from focuskit.errors import FocuskitError
+from focuskit.files import read_names
 from focuskit.modality import Modality
 from focuskit.model import Model
 from focuskit.network import Network
@@ -41,7 +42,7 @@ def open_foreign(name: str, layer: str | None, modality: Modality) -> Model | No
     else:
         return None
     if classes is not None:
-        names = [line.strip() for line in Path(classes).read_text("utf-8-sig").splitlines() if line.strip()]
+        names = read_names(Path(classes))
         if len(set(names)) != len(names) or len(names) != len(card.classes):
             raise FocuskitError(f"{classes} has to name {len(card.classes)} different classes, one a line")
         card.classes, card.classes_assumed = names, False

@@ -8,6 +8,7 @@ import torch
 from focuskit.batch import pad
 from focuskit.dataset import Split
 from focuskit.errors import FocuskitError
+from focuskit.files import read_text
 from focuskit.progress import track
 from focuskit.samples import Samples
 from focuskit_pointcloud import io
@@ -29,7 +30,7 @@ class ClassFolders(CloudDataset):
         self.files = _find(folder)
         self.classes = tuple(sorted({label for label, _ in self.files}))
         stated = folder / "up.txt"
-        self.up = stated.read_text("utf-8-sig", "replace").strip().lower() if stated.is_file() else None
+        self.up = read_text(stated).strip().lower() if stated.is_file() else None
 
     @staticmethod
     def holds(path: Path) -> bool:

@@ -6,6 +6,7 @@ import torch
 
 from focuskit.dataset import Split
 from focuskit.errors import FocuskitError
+from focuskit.files import read_names
 from focuskit.samples import Samples
 from focuskit.sources import Source
 from focuskit_pointcloud.data.base import POINTS, PUBLISHED_DGCNN, CloudDataset
@@ -47,8 +48,7 @@ class ModelNet40(CloudDataset):
 
 
 def _lines(path: Path) -> list[str]:
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.is_file() else []
-    return [line.strip() for line in lines if line.strip()]
+    return read_names(path) if path.is_file() else []
 
 
 SOURCE = Source(

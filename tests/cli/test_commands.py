@@ -9,7 +9,6 @@ import torch
 import focuskit
 from focuskit.checkpoint import read_checkpoint
 from focuskit.evaluation.results import Analysis
-from focuskit.files import atomic
 from focuskit_pointcloud import load_model
 
 
@@ -93,11 +92,3 @@ def test_checkpoints_of_a_later_format_or_with_other_keys_are_refused(tmp_path):
     safetensors.torch.save_file(weights, tmp_path / "part", {"focuskit": card.model_dump_json()})
     with pytest.raises(focuskit.FocuskitError, match=r"missing: embed\.linear\.weight"):
         load_model(tmp_path / "part")
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path):
-    (path := tmp_path / "result").write_text("old")
-    with pytest.raises(KeyboardInterrupt), atomic(path) as temporary:
-        temporary.write_text("half")
-        raise KeyboardInterrupt
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]

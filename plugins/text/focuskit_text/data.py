@@ -10,6 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from focuskit.errors import FocuskitError
+from focuskit.files import read_text
 from focuskit.listed import TEST_NAMES, Labelled, Listed, read_rows
 from focuskit_text import corruptions
 from focuskit_text.tokens import Vocabulary
@@ -60,7 +61,7 @@ def read_texts(path: Path) -> dict[int, str]:
     """The texts of a table, or the lines of any other file, by row or line number."""
     if path.suffix.lower() in SUFFIXES:
         return {number: _text(row, path, number) for number, row in _records(path)}
-    return {number: line for number, line in enumerate(_lines(path), 1) if line.strip()}
+    return {number: line.strip() for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()}
 
 
 def _is_labelled(path: Path) -> bool:
@@ -94,16 +95,9 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             if any(row):
                 yield number, dict(zip(header, row, strict=False))
         return
-    for number, line in enumerate(_lines(path), 1):
+    for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
             try:
                 yield number, {**json.loads(line)}
             except (TypeError, ValueError):
                 raise FocuskitError(f"{path}, row {number}: expected a JSON object") from None
-
-
-def _lines(path: Path) -> list[str]:
-    try:
-        return path.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError:
-        raise FocuskitError(f"{path} is not UTF-8 text") from None
