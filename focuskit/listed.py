@@ -1,6 +1,7 @@
 """Data sets that are a list of labelled items, such as files or sentences."""
 
 import csv
+import io
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from torch import Tensor
 from focuskit.batch import pad
 from focuskit.dataset import Dataset, Split
 from focuskit.errors import FocuskitError
+from focuskit.files import read_text
 from focuskit.progress import track
 from focuskit.samples import Samples, sample_indices
 
@@ -76,18 +78,33 @@ def labelled_files(folder: Path, suffixes: Collection[str]) -> tuple[Labelled[Pa
 
 
 def _files(folder: Path, suffixes: Collection[str]) -> Labelled[Path]:
-    if (folder / "labels.csv").is_file():
-        found = [(folder / row[0], row[1].strip()) for row in read_rows(folder / "labels.csv") if len(row) > 1]
-    else:
-        found = [(path, path.parent.name) for path in sorted(folder.glob("[!.]*/[!.]*"))]
-    return [(path, label) for path, label in found if path.suffix.lower() in suffixes]
+    def wanted(name: str) -> bool:
+        return Path(name).suffix.lower() in suffixes
+
+    if not (table := folder / "labels.csv").is_file():
+        return [(path, path.parent.name) for path in sorted(folder.glob("[!.]*/[!.]*")) if wanted(path.name)]
+    found = []
+    for number, row in enumerate(read_rows(table), 1):
+        if any(map(wanted, cells := [cell.strip() for cell in row])):
+            file, label, *_ = cells[::-1] if len(cells) == 2 and not wanted(cells[0]) else [*cells, ""]
+            if not wanted(file) or not label:
+                raise FocuskitError(f"{table}, row {number}: expected a file and then its label")
+            found.append((folder / file, label))
+    return found
 
 
 def read_rows(path: Path) -> Iterator[list[str]]:
-    """The rows of a UTF-8 table. In a `.tsv` file, quotation marks are ordinary text."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        tabs = path.suffix.lower() == ".tsv"
-        try:
-            yield from csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE) if tabs else csv.reader(file)
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise FocuskitError(f"{path} is not a UTF-8 table: {error}") from None
+    """The rows of a UTF-8 table, split by the commas, semicolons or tabs of its first line.
+
+    In a `.tsv` file, quotation marks are ordinary text, unless the table starts with one.
+    """
+    text = read_text(path)
+    first = text.lstrip().partition("\n")[0]
+    delimiter = max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key=first.count)
+    bare = path.suffix.lower() == ".tsv" and not first.startswith('"')
+    try:
+        yield from csv.reader(
+            io.StringIO(text), delimiter=delimiter, quoting=csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
+        )
+    except csv.Error as error:
+        raise FocuskitError(f"{path} is not a table: {error}") from None

@@ -6,6 +6,7 @@ import torch
 pytest.importorskip("focuskit_text")
 
 from focuskit_text import hub
+from focuskit_text.data import read_texts
 from focuskit_text.modality import Texts
 
 from focuskit import FocuskitError, open_data, open_model, pad
@@ -150,3 +151,12 @@ def test_pretrained_distilbert_reads_sentiment(tmp_path, monkeypatch):
     predictions = predict(tmp_path / "reviews.txt", "distilbert-sst2").predictions
     assert [each.refocused.label for each in predictions] == ["POSITIVE", "NEGATIVE"]
     assert all(each.verdict for each in predictions)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", "text;label\n \ngood, really ;1\n"), ("a.tsv", '"text"\t"label"\n\n"good, really"\t"1"\n')],
+)
+def test_tables_are_read_as_spreadsheets_and_r_save_them(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert read_texts(tmp_path / name) == {3: "good, really"}

@@ -82,7 +82,7 @@ def _text(row: Mapping[str, Any], path: Path, number: int) -> str:
     text = next((row[column] for column in _TEXT_COLUMNS if column in row), None)
     if not isinstance(text, str) or not text.strip():
         raise FocuskitError(f"{path}, row {number}: expected text in a column named {' or '.join(_TEXT_COLUMNS)}")
-    return text
+    return text.strip()
 
 
 def _records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -92,7 +92,7 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         for number, row in enumerate(rows, 2):
             if len(row) > len(header) and any(row[len(header) :]) and set(header) & set(_TEXT_COLUMNS):
                 raise FocuskitError(f"{path}, row {number}: {len(row)} columns under a header of {len(header)}")
-            if any(row):
+            if any(map(str.strip, row)):
                 yield number, dict(zip(header, row, strict=False))
         return
     for number, line in enumerate(read_text(path).split("\n"), 1):
