@@ -1,6 +1,5 @@
 """The checkpoint format: one safetensors file, with a `ModelCard` as JSON in its metadata."""
 
-import json
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,7 +8,7 @@ import safetensors.torch
 from pydantic import BaseModel, ValidationError
 from torch import Tensor, nn
 
-from focuskit.errors import FocuskitError
+from focuskit.errors import unreadable
 from focuskit.files import atomic
 from focuskit.profile import FocusProfile
 from focuskit.training.recipe import Recipe
@@ -70,12 +69,7 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], ModelCard] | None:
     try:
         card = ModelCard.model_validate_json(text)
     except ValidationError as error:
-        fault = error.errors()[0]
-        if fault["loc"] == ("version",):
-            raise FocuskitError(f"{path} has format version {json.loads(text)['version']}; upgrade focuskit") from None
-        raise FocuskitError(
-            f"{path} has damaged metadata: {'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-        ) from None
+        raise unreadable(path, error) from None
     return safetensors.torch.load_file(path), card
 
 

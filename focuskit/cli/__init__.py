@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 import focuskit
-from focuskit.errors import FocuskitError
+from focuskit.errors import FocuskitError, first_fault
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -51,8 +51,7 @@ def main() -> None:
 
         message = str(error)
         if isinstance(error, ValidationError):
-            fault = error.errors()[0]
-            message = f"{'.'.join(map(str, fault['loc'])) or error.title}: {fault['msg']}"
+            message = first_fault(error)
         elif isinstance(error, ValueError) and not isinstance(error, FocuskitError):
             raise
         print(f"error: {' '.join(message.split())}", file=sys.stderr)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from focuskit.errors import FocuskitError
+from focuskit.errors import FocuskitError, unreadable
 from focuskit.evaluation.results import Analysis
 from focuskit.report import words
 from focuskit.report.comparison import comparison_report
@@ -59,12 +59,7 @@ def _read(path: Path) -> Reportable:
     try:
         return pkgutil.resolve_name(name).model_validate(stored)
     except ValidationError as error:
-        fault = error.errors()[0]
-        if fault["loc"] == ("version",):
-            raise FocuskitError(f"{path} has format version {stored['version']}; upgrade focuskit") from None
-        raise FocuskitError(
-            f"{path} is damaged: {'.'.join(map(str, fault['loc'])) or 'content'}: {fault['msg']}"
-        ) from None
+        raise unreadable(path, error) from None
 
 
 def _labels(runs: list[Run]) -> list[str]:

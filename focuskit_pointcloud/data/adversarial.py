@@ -1,6 +1,5 @@
 """Adversarial clouds in one HDF5 file, as `focuskit attack --save` writes them."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,9 +12,8 @@ from focuskit.errors import FocuskitError
 from focuskit.files import atomic
 from focuskit.samples import Samples
 from focuskit_pointcloud.data.base import CloudDataset
-from focuskit_pointcloud.data.h5 import open_h5, read_h5, write_h5
+from focuskit_pointcloud.data.h5 import Origin, open_h5, read_h5, read_origin, write_h5
 
-_VERSION = 1
 _ORIGIN = "focuskit-attack"
 
 
@@ -23,7 +21,7 @@ def write_adversarial(
     path: Path, samples: Samples, targets: Tensor | None, title: str, classes: Sequence[str], source: str | None
 ) -> None:
     """Store the clouds. `source` is the name or path of the data they were made from."""
-    origin = json.dumps({"version": _VERSION, "title": title, "classes": list(classes), "source": source})
+    origin = Origin(title=title, classes=tuple(classes), source=source).model_dump_json()
     with atomic(path) as temporary:
         write_h5(temporary, samples, **{_ORIGIN: origin})
         if targets is not None:
@@ -37,21 +35,16 @@ class Adversarial(CloudDataset):
     suite = ()
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        origin = read_origin(path, _ORIGIN)
+        assert origin is not None
+        self.path, self.title, self.classes, self.source = path, origin.title, origin.classes, origin.source
         with open_h5(path) as file:
-            origin = json.loads(file.attrs[_ORIGIN])
             self.targets = torch.from_numpy(file["target"][:]) if "target" in file else None
-        if origin["version"] > _VERSION:
-            raise FocuskitError(f"{path} has format version {origin['version']}; upgrade focuskit")
-        self.title, self.classes, self.source = origin["title"], tuple(origin["classes"]), origin["source"]
 
     @staticmethod
     def holds(path: Path) -> bool:
         """Whether the path is such a file."""
-        if path.suffix != ".h5" or not path.is_file():
-            return False
-        with open_h5(path) as file:
-            return _ORIGIN in file.attrs
+        return path.suffix == ".h5" and path.is_file() and read_origin(path, _ORIGIN) is not None
 
     def read(self, name: Split) -> Samples:
         from focuskit_pointcloud.data import open_clouds

@@ -3,14 +3,25 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 import h5py
 import numpy as np
 import torch
+from pydantic import BaseModel, ValidationError
 
-from focuskit.errors import FocuskitError
+from focuskit.errors import FocuskitError, unreadable
 from focuskit.files import atomic
 from focuskit.samples import Samples, sample_indices
+
+
+class Origin(BaseModel):
+    """What the clouds in a file that focuskit wrote were made from. `source` is that data's name or path."""
+
+    version: Literal[1] = 1
+    title: str
+    classes: tuple[str, ...]
+    source: str | None = None
 
 
 @contextmanager
@@ -25,11 +36,22 @@ def open_h5(path: Path) -> Iterator[h5py.File]:
         raise FocuskitError(f"{path} is not a whole HDF5 file: {error}") from None
 
 
+def read_origin(path: Path, attribute: str) -> Origin | None:
+    """The origin under this attribute, if the file has it."""
+    with open_h5(path) as file:
+        text = file.attrs.get(attribute)
+    try:
+        return None if text is None else Origin.model_validate_json(text)
+    except ValidationError as error:
+        raise unreadable(path, error) from None
+
+
 def read_h5(path: Path, classes: int, points: int | None = None, limit: int | None = None, seed: int = 0) -> Samples:
     """The first `points` of each cloud, as float32, for a seeded sample of `limit` clouds."""
     with open_h5(path) as file:
-        if missing := [key for key in ("data", "label") if key not in file]:
-            raise FocuskitError(f"{path} has no key {missing[0]!r}")
+        for key in ("data", "label"):
+            if not isinstance(file.get(key), h5py.Dataset) or file[key].dtype.kind not in "iuf":
+                raise FocuskitError(f"{path} has no key {key!r} that holds numbers")
         shape, labels = file["data"].shape, file["label"][:].astype(np.int64).ravel()
         if len(shape) != 3 or shape[2] != 3 or shape[0] != len(labels) or 0 in shape:
             raise FocuskitError(f"{path} has data of shape {shape} and {len(labels)} labels, expected (M, N, 3) and M")

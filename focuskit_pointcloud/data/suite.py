@@ -1,6 +1,5 @@
 """Corrupted sets on disk in ModelNet-C's layout: `clean.h5`, and `<name>_<0..4>.h5`."""
 
-import json
 from pathlib import Path
 
 from focuskit.dataset import Dataset, Split
@@ -9,9 +8,8 @@ from focuskit.samples import Samples
 from focuskit_pointcloud.corruptions import CORRUPTIONS, MODELNET_C
 from focuskit_pointcloud.data import modelnet40
 from focuskit_pointcloud.data.base import PUBLISHED_DGCNN, CloudDataset
-from focuskit_pointcloud.data.h5 import open_h5, read_h5, write_h5
+from focuskit_pointcloud.data.h5 import Origin, read_h5, read_origin, write_h5
 
-_VERSION = 1
 _ORIGIN = "focuskit"  # the attribute that tells a rebuilt suite from the official one
 
 
@@ -24,7 +22,7 @@ def write_set(folder: Path, samples: Samples, corruption: str | None, level: int
     """Store one set, marked with what it was made from."""
     of_modelnet = tuple(data.classes) == modelnet40.CLASSES
     title = "ModelNet-C recipe" if of_modelnet else f"{data.title}, corrupted"
-    origin = json.dumps({"version": _VERSION, "title": title, "classes": list(data.classes)})
+    origin = Origin(title=title, classes=tuple(data.classes)).model_dump_json(exclude_none=True)
     write_h5(path := set_path(folder, corruption, level), samples, **{_ORIGIN: origin})
     return path
 
@@ -34,9 +32,8 @@ class Suite(CloudDataset):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        with open_h5(set_path(folder, None, 0)) as file:
-            origin = json.loads(file.attrs.get(_ORIGIN, "{}"))
-        self.title, self.classes = origin.get("title", "ModelNet-C"), tuple(origin.get("classes", modelnet40.CLASSES))
+        origin = read_origin(set_path(folder, None, 0), _ORIGIN)
+        self.title, self.classes = (origin.title, origin.classes) if origin else ("ModelNet-C", modelnet40.CLASSES)
         self.baseline = PUBLISHED_DGCNN if set(self.classes) <= set(modelnet40.CLASSES) else None
         self.suite = tuple(name for name in CORRUPTIONS if any(folder.glob(f"{name}_?.h5"))) if origin else MODELNET_C
         paths = (set_path(folder, name, level) for name in self.suite for level in self.levels)
