@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from focuskit.cli import options
+from focuskit.cli import options, outputs
 
 
 def command(
@@ -25,6 +25,7 @@ def command(
     from focuskit.calibration import CALIBRATION_SAMPLES, calibrate
     from focuskit.loading import open_model
 
+    outputs.check_apart([model, data, out], json=json)
     opened = open_model(model, device, layer)
     result = calibrate(
         opened, data, out, influence=influence, policy=policy, limit=limit or CALIBRATION_SAMPLES, seed=seed

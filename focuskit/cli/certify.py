@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from focuskit.cli import options
+from focuskit.cli import options, outputs
 
 
 def command(
@@ -22,6 +22,7 @@ def command(
     """PointGuard's certified accuracy against added, deleted or moved elements."""
     from focuskit.evaluation.certify import certify
 
+    outputs.check_apart([model, data], json=json)
     result = certify(model, data, size=size, votes=votes, alpha=alpha, limit=limit, seed=seed, device=device)
     options.write_json(json, result)
     print(f"{len(result.label):,} samples of {result.data}, {result.votes:,} votes of {result.size} elements each")

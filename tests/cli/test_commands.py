@@ -72,6 +72,8 @@ def test_a_named_influence_is_also_trained_with(tmp_path):
         ("analyze --data demo --json .", "is a folder"),
         ("refocus-train --data demo --out x --arch mlp", "unknown architecture 'mlp'"),
         ("refocus-train --data demo --out x --limit 1", "at least 2 samples"),
+        ("calibrate --data demo --out x --json x", "--json would overwrite x"),
+        ("certify --data demo --model x --json x", "--json would overwrite x"),
         ("data verify modelnet40", "is not in"),
     ],
 )
