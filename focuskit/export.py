@@ -38,9 +38,13 @@ def corrupt(
     for name in names:
         choose("corruption", name, dataset.corruptions)
     clean = dataset.split("test").sample(limit, seed)
-    files = [
-        modality.write_set(out, dataset.corrupt(clean, name, level, seed), name, level, dataset)
-        for name, level in track([(name, level) for name in names for level in dataset.levels], "corrupting")
-    ]
-    files.insert(0, modality.write_set(out, clean, None, 0, dataset))  # last, as it marks the suite as whole
+    files: list[Path] = []
+    try:
+        for name, level in track([(name, level) for name in names for level in dataset.levels], "corrupting"):
+            files.append(modality.write_set(out, dataset.corrupt(clean, name, level, seed), name, level, dataset))
+        files.insert(0, modality.write_set(out, clean, None, 0, dataset))  # last, as it marks the suite as whole
+    except BaseException:  # or the same command would be refused for the files of this one
+        for file in files:
+            file.unlink()
+        raise
     return Corrupted(data=dataset.title, seed=seed, samples_per_set=len(clean), files=files)

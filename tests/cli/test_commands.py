@@ -9,7 +9,9 @@ import torch
 import focuskit
 from focuskit.checkpoint import read_checkpoint
 from focuskit.evaluation.results import Analysis
+from focuskit.export import corrupt
 from focuskit_pointcloud import load_model
+from focuskit_pointcloud.corruptions import CORRUPTIONS
 
 
 @pytest.mark.parametrize("command", [[], ["analyze"], ["refocus-train"], ["data"]])
@@ -94,3 +96,13 @@ def test_checkpoints_of_a_later_format_or_with_other_keys_are_refused(tmp_path):
     safetensors.torch.save_file(weights, tmp_path / "part", {"focuskit": card.model_dump_json()})
     with pytest.raises(focuskit.FocuskitError, match=r"missing: embed\.linear\.weight"):
         load_model(tmp_path / "part")
+
+
+def test_an_interrupted_corrupt_leaves_its_folder_empty(tmp_path, monkeypatch):
+    def interrupt(samples, level, random):
+        raise KeyboardInterrupt
+
+    monkeypatch.setitem(CORRUPTIONS, "jitter", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        corrupt("demo", tmp_path / "out", corruptions=["scale", "jitter"], limit=1)
+    assert not any((tmp_path / "out").iterdir())
