@@ -1,10 +1,15 @@
 """The result of removing outliers from a file."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from focuskit.report.document import Records, Report, Reportable
+from focuskit.report.words import legible
 from focuskit.view import View
+
+_Name = Annotated[Path, AfterValidator(lambda path: Path(legible(path)))]
 
 
 class Cleaning(Reportable):
@@ -20,8 +25,8 @@ class Cleaning(Reportable):
 
     format: Literal["focuskit-cleaning"] = "focuskit-cleaning"
     version: Literal[1] = 1
-    file: Path
-    out: Path
+    file: _Name
+    out: _Name
     method: str
     total: int
     invalid: int

@@ -17,6 +17,7 @@ from focuskit.profile import Rule, Verdict
 from focuskit.progress import track
 from focuskit.refocus.refocuser import Refocuser
 from focuskit.report.document import Records, Report, Reportable
+from focuskit.report.words import legible
 from focuskit.view import View
 
 _RANKED = 5
@@ -116,11 +117,12 @@ def predict(
         try:
             read = model.modality.read_input(Path(file), model.card, seed, **options)
             for sample in [read] if isinstance(read, Input) else read:
-                name = str(file) if sample.name is None else f"{file}:{sample.name}"
+                name = legible(file if sample.name is None else f"{file}:{sample.name}")
                 predictions.append(_predict(name, sample, model, refocuser, views))
         except (FocuskitError, OSError) as error:
             cause = " ".join(str(error).split()) + install_hint(Path(file))
-            failures.append(Failure(file=str(file), error=cause if Path(file).name in cause else f"{file}: {cause}"))
+            cause = cause if Path(file).name in cause else f"{file}: {cause}"
+            failures.append(Failure(file=legible(file), error=legible(cause)))
     return Predictions(
         model=model.name,
         modality=model.modality.name,

@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 
 import numpy as np
 import pytest
@@ -88,3 +90,11 @@ def test_an_array_of_several_clouds_gives_a_prediction_for_each(model, tmp_path,
     assert [each.file[-9:] for each in several] == ["all.npy:0", "all.npy:1", "all.npy:2"]
     assert several[2].influence == alone.influence != several[0].influence
     assert "holds 3 clouds" in cli("clean", tmp_path / "all.npy", "--out", tmp_path / "out.npy").err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_name_that_is_not_utf8_is_spelt_out(cli, model, tmp_path):
+    io.write(path := tmp_path / os.fsdecode(b"caf\xe9.ply"), ellipsoid(96))
+    for command in (["predict", "--model", model], ["clean", "--out", path.with_suffix(".xyz")]):
+        ran = cli(*command, path, "--json", tmp_path / "a.json", "--html", tmp_path / "a.html")
+        assert ran.code == 0 and "caf\\xe9." in ran.out

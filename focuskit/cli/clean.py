@@ -44,7 +44,8 @@ def command(
     )
     outputs.write(result, json, html)
     found, valid = len(result.outliers), result.total - result.invalid
-    print(f"{out}: {'marked' if mark else 'removed'} {found:,} of {valid:,} points ({found / valid:.2%}) by {method}")
+    fate = "marked" if mark else "removed"
+    print(f"{result.out}: {fate} {found:,} of {valid:,} points ({found / valid:.2%}) by {method}")
     if result.invalid:
         print(f"  {result.invalid:,} more rows are NaN or infinite")
     if result.lost:

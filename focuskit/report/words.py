@@ -1,4 +1,4 @@
-"""Phrases that the pages share."""
+"""Phrases that the results and their pages share."""
 
 from collections.abc import Iterable
 
@@ -17,6 +17,11 @@ def listed(items: Iterable[str], most: int | None = None) -> str:
 def counted(count: int, noun: str) -> str:
     """`1 file` or `2 files`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def legible(text: object) -> str:
+    """Text with the bytes of a file name that are not UTF-8 spelt out, as `\\xe9`, so that it can be stored."""
+    return str(text).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def points(change: float) -> str:
