@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,8 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         if path.suffix == ".safetensors":
             stored = safetensors.torch.load_file(path)
         else:
-            with torch.serialization.safe_globals(harmless):
+            # torch warns of the pickle protocol in any file that is no pickle
+            with torch.serialization.safe_globals(harmless), warnings.catch_warnings(action="ignore"):
                 stored = torch.load(path, map_location="cpu", weights_only=True)
     except OSError as error:
         raise FocuskitError(f"{path} cannot be read: {error.strerror or error}") from error

@@ -71,3 +71,10 @@ def test_a_cut_file(tmp_path):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(FocuskitError, match="cut short"):
         read_weights(path)
+
+
+def test_a_file_that_is_no_pickle_gives_no_warning_beside_its_error(tmp_path, recwarn):
+    (path := tmp_path / "model").write_bytes(b"\x80\xbb" + bytes(100))
+    with pytest.raises(FocuskitError, match="not a checkpoint"):
+        read_weights(path)
+    assert not recwarn
