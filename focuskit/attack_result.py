@@ -5,10 +5,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
-from rich import box
-from rich.console import Group
-from rich.table import Table
-from rich.text import Text
 
 from focuskit.evaluation.metrics import Interval, auroc, bootstrap, wilson
 from focuskit.report.document import Records, Report, Reportable
@@ -173,13 +169,3 @@ class AttackResult(Summary, Reportable):
         from focuskit.report.attack import attack_records
 
         return attack_records(self)
-
-    def __rich__(self) -> Group:
-        kind = f"{'adaptive' if self.adaptive else 'static'}, {'targeted' if self.targeted else 'untargeted'}"
-        table = Table("", "value", "95% interval", box=box.SIMPLE_HEAD, pad_edge=False)
-        for name, (title, style) in LINES.items():
-            value, interval = getattr(self, name), getattr(self, f"{name}_interval", None)
-            if value is not None and (name != "replayed_success_rate" or value != self.success_rate):
-                table.add_row(title, f"{value:{style}}", " to ".join(f"{end:{style}}" for end in interval or ()))
-        heading = Text(f"{self.attack} ({kind}) against {self.model}, defense {self.defense}", "bold")
-        return Group(heading, Text(f"{self.samples:,} clouds of {self.data}"), table)

@@ -49,9 +49,8 @@ def command(
 
     A run that is cut short goes on from its last batch when the same command is given again.
     """
-    from rich.console import Console
-
     from focuskit.loading import open_model
+    from focuskit.report.terminal import print_attack
 
     if faulty := [each for each in setting or () if "=" not in each]:
         raise FocuskitError(f"cannot read --set {faulty[0]!r}; expected NAME=VALUE")
@@ -75,4 +74,4 @@ def command(
         seed=seed,
     )
     outputs.write(result, json, html, csv)
-    Console().print(result)
+    print_attack(result)

@@ -3,15 +3,12 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from focuskit.cli import options, outputs
 from focuskit.errors import FocuskitError
-
-if TYPE_CHECKING:
-    from focuskit.predict import Prediction
 
 Up = Annotated[
     Literal["x", "y", "z", "-x", "-y", "-z"] | None,
@@ -53,6 +50,7 @@ def command(
     """Class, focus verdict and what refocusing changes, for each file."""
     from focuskit.loading import open_model
     from focuskit.predict import predict
+    from focuskit.report.terminal import print_prediction
 
     outputs.check_apart([*files, model], json=json, html=html, csv=csv)
     rule, watched = options.rule(false_alarm, alpha, beta), set(fail_on or ())
@@ -69,7 +67,7 @@ def command(
     )
     outputs.write(result, json, html, csv)
     for prediction in result.predictions:
-        print(*_lines(prediction), sep="\n  ")
+        print_prediction(prediction)
     for failure in result.failures:
         print(f"error: {failure.error}", file=sys.stderr)
     if result.failures:
@@ -80,21 +78,3 @@ def command(
     if max_flagged is not None and not flagged / len(result.predictions) <= max_flagged:
         print(f"failed: {flagged:,} of {len(result.predictions):,} files are out of focus", file=sys.stderr)
         raise Exit(3)
-
-
-def _lines(prediction: "Prediction") -> list[str]:
-    before, after = (
-        f"{answer.label} ({answer.probability:.0%})" for answer in (prediction.plain, prediction.refocused)
-    )
-    judged = "no verdict without a profile; run `focuskit calibrate`"
-    if prediction.verdict is not None:
-        state = {"under": "under-focused", "in": "in focus", "over": "over-focused"}[prediction.verdict]
-        judged = f"{state} (p = {prediction.p_value:.2g}; clean inputs have {prediction.expected_focus:.3f})"
-    seen, effect = len(prediction.indices), "nothing dropped"
-    if prediction.dropped or before != after:
-        outcome = "changed the class from" if prediction.changed else "kept the class, before"
-        effect = f"dropped {len(prediction.dropped):,} of {seen:,} elements and {outcome} {before}"
-    facts = [f"{seen:,} of {prediction.total:,} elements sampled"] * (seen < prediction.total - prediction.invalid)
-    facts += [f"{prediction.invalid:,} NaN or infinite left out"] * bool(prediction.invalid) + prediction.notes
-    lines = [f"{prediction.file}: {after}", f"focus {prediction.focus:.3f}: {judged}", f"refocusing: {effect}"]
-    return lines + [f"input: {'; '.join(facts)}"] * bool(facts)

@@ -1,18 +1,21 @@
-"""Results as tables on the terminal."""
+"""Results on the terminal."""
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from focuskit.attack_result import LINES, AttackResult
 from focuskit.evaluation.metrics import Interval
 from focuskit.evaluation.results import Analysis
+from focuskit.predict import Prediction
 from focuskit.report.document import Report
 from focuskit.report.tables import shown_rows
+from focuskit.report.words import VERDICTS
 
 
 def print_analysis(analysis: Analysis) -> None:
     """A row per corruption, then the overall figures with their intervals."""
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = _console()
     console.print(f"{analysis.model} on {analysis.data}", style="bold", soft_wrap=True)
     console.print(
         f"{analysis.samples:,} samples, {len(analysis.indices):,} a set; "
@@ -45,9 +48,40 @@ def print_analysis(analysis: Analysis) -> None:
         console.print(f"CE is relative to {analysis.baseline.name}.", soft_wrap=True)
 
 
+def print_attack(result: AttackResult) -> None:
+    """Each figure of an attack run, with its interval."""
+    console, table = _console(), _table("", "value", "95% interval")
+    kind = f"{'adaptive' if result.adaptive else 'static'}, {'targeted' if result.targeted else 'untargeted'}"
+    for name, (title, style) in LINES.items():
+        value, interval = getattr(result, name), getattr(result, f"{name}_interval", None)
+        if value is not None and (name != "replayed_success_rate" or value != result.success_rate):
+            table.add_row(title, f"{value:{style}}", " to ".join(f"{end:{style}}" for end in interval or ()))
+    console.print(f"{result.attack} ({kind}) against {result.model}, defense {result.defense}", style="bold")
+    console.print(f"{result.samples:,} clouds of {result.data}", table)
+
+
+def print_prediction(prediction: Prediction) -> None:
+    """A file's class, its verdict, and what refocusing did."""
+    before, after = (
+        f"{answer.label} ({answer.probability:.0%})" for answer in (prediction.plain, prediction.refocused)
+    )
+    judged = "no verdict without a profile; run `focuskit calibrate`"
+    if prediction.verdict is not None:
+        state = VERDICTS[prediction.verdict]
+        judged = f"{state} (p = {prediction.p_value:.2g}; clean inputs have {prediction.expected_focus:.3f})"
+    seen, effect = len(prediction.indices), "nothing dropped"
+    if prediction.dropped or before != after:
+        outcome = "changed the class from" if prediction.changed else "kept the class, before"
+        effect = f"dropped {len(prediction.dropped):,} of {seen:,} elements and {outcome} {before}"
+    facts = [f"{seen:,} of {prediction.total:,} elements sampled"] * (seen < prediction.total - prediction.invalid)
+    facts += [f"{prediction.invalid:,} NaN or infinite left out"] * bool(prediction.invalid) + prediction.notes
+    lines = [f"{prediction.file}: {after}", f"focus {prediction.focus:.3f}: {judged}", f"refocusing: {effect}"]
+    print(*lines, *[f"input: {'; '.join(facts)}"] * bool(facts), sep="\n  ")
+
+
 def print_report(report: Report) -> None:
     """The findings and the first table."""
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = _console()
     console.print(report.headline, style="bold", soft_wrap=True)
     for finding in report.findings:
         console.print(f"- {finding}", soft_wrap=True)
@@ -56,6 +90,10 @@ def print_report(report: Report) -> None:
         for row in shown_rows(table):
             shown.add_row(*row)
         console.print(shown)
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
 
 
 def _table(first: str, *others: str) -> Table:
