@@ -11,7 +11,7 @@ from focuskit.inputs import Input
 from focuskit.registry import choose
 from focuskit_pointcloud.io import Scan
 
-DEFAULTS: dict[str, Any] = {"points": 1024, "up": "y"}
+DEFAULTS: dict[str, Any] = {"points": 1024, "up": "y", "normalisation": "unit-ball"}
 _BULK = 0.85  # the share of points, nearest the middle, that is taken to be the object
 _LINK = 0.35  # a gap wider than this, in radii of the bulk, cuts a point off from the object
 

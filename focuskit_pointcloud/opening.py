@@ -20,6 +20,7 @@ from focuskit.model import Model
 from focuskit.network import Network
 from focuskit.registry import choose
 from focuskit.weights import read_weights
+from focuskit_pointcloud.convention import DEFAULTS
 from focuskit_pointcloud.data import modelnet40, scanobjectnn, shapenet
 from focuskit_pointcloud.data.base import POINTS
 from focuskit_pointcloud.models.foreign import convert
@@ -107,7 +108,7 @@ def _card(modality: Modality, architecture: str, arguments: dict[str, Any], coun
         arguments=arguments,
         classes=list(_USUAL_CLASSES.get(count) or map(str, range(count))),
         classes_assumed=True,
-        convention={"points": POINTS, "up": "y", "normalisation": "unit-ball"},
+        convention=DEFAULTS,
         layer=layer,
         influence=RECIPES["default"].influence,
         policy=RECIPES["default"].policy,
