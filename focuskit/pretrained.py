@@ -1,10 +1,11 @@
-"""Naming other people's models, and the focus profiles that plugins ship for them."""
+"""Naming and loading other people's models, and the focus profiles that plugins ship for them."""
 
 import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from focuskit.checkpoint import ModelCard
 from focuskit.errors import FocuskitError
@@ -33,6 +34,17 @@ def fetching(source: str) -> Iterator[bool]:
         if offline and not Path(source).is_dir():
             cause = "it is not in the Hugging Face cache, and FOCUSKIT_OFFLINE is set"
         raise FocuskitError(f"cannot load {source}: {cause}") from None
+
+
+def load_classifier(auto_class: Any, source: str, trained: bool, **options: Any) -> Any:
+    """The safetensors weights there as float32, through a transformers auto class. A `trained` one has a head."""
+    with fetching(source) as offline:
+        model, report = auto_class.from_pretrained(
+            source, local_files_only=offline, use_safetensors=True, dtype="float32", output_loading_info=True, **options
+        )
+    if trained and report["missing_keys"]:
+        raise FocuskitError(f"{source} is not a trained classifier: it lacks {min(report['missing_keys'])}")
+    return model
 
 
 def block_number(layer: str | None, default: int, count: int) -> int:

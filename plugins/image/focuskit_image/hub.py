@@ -10,8 +10,7 @@ from typing import Any
 import safetensors.torch
 
 from focuskit.checkpoint import load_weights
-from focuskit.errors import FocuskitError
-from focuskit.pretrained import block_number, fetching
+from focuskit.pretrained import block_number, fetching, load_classifier
 from focuskit_image.models import FAMILIES, PatchClassifier
 
 MODELS = {"vit": "google/vit-base-patch16-224", "resnet18": "timm/resnet18.a1_in1k"}
@@ -48,12 +47,7 @@ def load(source: str, layer: str | None = None, num_classes: int | None = None) 
         model, mean, std = _timm_resnet(source, config), *(config["pretrained_cfg"][key] for key in ("mean", "std"))
     else:
         mean, std = (_json(source, "preprocessor_config.json")[key] for key in ("image_mean", "image_std"))
-        with fetching(source) as offline:
-            model, report = AutoModelForImageClassification.from_pretrained(
-                source, local_files_only=offline, use_safetensors=True, dtype="float32", output_loading_info=True
-            )
-        if report["missing_keys"] and num_classes is None:
-            raise FocuskitError(f"{source} is not a trained classifier: it lacks {min(report['missing_keys'])}")
+        model = load_classifier(AutoModelForImageClassification, source, num_classes is None)
     if num_classes is not None:
         body, model = model.base_model, _untrained(model.config.to_dict(), num_classes)
         model.base_model.load_state_dict(body.state_dict())

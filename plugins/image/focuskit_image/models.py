@@ -10,6 +10,7 @@ from torch.nn import functional
 from focuskit.batch import along, compact, full_mask
 from focuskit.errors import FocuskitError
 from focuskit.probe import rewriting
+from focuskit.transformer import Transformer
 from focuskit_image.patches import Framing, to_pixels
 
 
@@ -54,33 +55,14 @@ class PatchClassifier(nn.Module):
         return to_pixels(self.standardise(patches) * along(mask, patches)), mask
 
 
-class ViT(PatchClassifier):
+class ViT(PatchClassifier, Transformer):
     """A dropped patch's token leaves the sequence; the others keep their position embeddings."""
 
     def __init__(self, model: nn.Module, mean: Sequence[float], std: Sequence[float], depth: int) -> None:
         super().__init__(model, mean, std, depth)
         self.framing = Framing(self.model.config.image_size, self.model.config.patch_size)
 
-    def forward(self, patches: Tensor, mask: Tensor | None = None) -> Tensor:
-        return self._run(patches, mask)[0].logits
-
-    def logits_and_features(self, patches: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        output, places = self._run(patches, mask, output_hidden_states=True)
-        features = output.hidden_states[self.depth]
-        return output.logits, features[:, 1:] if mask is None else features.take_along_dim(places[..., None], dim=1)
-
-    def logits_and_attention(self, patches: Tensor, mask: Tensor) -> tuple[Tensor, Sequence[Tensor], Tensor]:
-        """See `AttentionRollout`."""
-        usual = self.model.config._attn_implementation
-        self.model.set_attn_implementation("eager")
-        try:
-            output, places = self._run(patches, mask, output_attentions=True)
-        finally:
-            self.model.set_attn_implementation(usual)
-        return output.logits, output.attentions, places
-
-    def _run(self, patches: Tensor, mask: Tensor | None, **outputs: bool) -> tuple[Any, Tensor]:
-        """The model's output, and each valid patch's place in the sequence, after the class token."""
+    def run(self, patches: Tensor, mask: Tensor | None, /, **outputs: bool) -> tuple[Any, Tensor]:
         pixels, mask = self._prepare(patches, mask)
         if mask.all():
             return self.model(pixels, **outputs), mask.cumsum(dim=1)

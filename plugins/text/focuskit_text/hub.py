@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from focuskit.errors import FocuskitError
-from focuskit.pretrained import block_number, fetching
+from focuskit.pretrained import block_number, fetching, load_classifier
 from focuskit_text.models import TextClassifier
 from focuskit_text.tokens import Vocabulary
 
@@ -48,12 +48,7 @@ def load(source: str, words: Vocabulary, layer: str | None = None, num_classes: 
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
     head: dict[str, Any] = {} if num_classes is None else {"num_labels": num_classes, "ignore_mismatched_sizes": True}
-    with fetching(source) as offline:
-        model, report = AutoModelForSequenceClassification.from_pretrained(
-            source, local_files_only=offline, use_safetensors=True, dtype="float32", output_loading_info=True, **head
-        )
-    if report["missing_keys"] and num_classes is None:
-        raise FocuskitError(f"{source} is not a trained classifier: it lacks {min(report['missing_keys'])}")
+    model = load_classifier(AutoModelForSequenceClassification, source, num_classes is None, **head)
     return TextClassifier(model, *words.specials(), block_number(layer, DEPTH, model.config.num_hidden_layers))
 
 

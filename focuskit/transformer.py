@@ -1,0 +1,39 @@
+"""What plugins share when they wrap a classifier of the transformers library, which the core never imports."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor, nn
+
+
+class Transformer(nn.Module):
+    """Logits, features and attention by element, for a subclass that knows how to run `model` on elements.
+
+    Attributes:
+        depth: the block, from 1, whose output is an element's features.
+    """
+
+    model: Any
+    depth: int
+
+    def run(self, elements: Tensor, mask: Tensor | None, /, **outputs: bool) -> tuple[Any, Tensor]:
+        """The model's output, and each valid element's place `(B, N)` in the sequence that it saw."""
+        raise NotImplementedError
+
+    def forward(self, elements: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.run(elements, mask)[0].logits
+
+    def logits_and_features(self, elements: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The logits, and features `(B, N, C)`."""
+        output, places = self.run(elements, mask, output_hidden_states=True)
+        return output.logits, output.hidden_states[self.depth].take_along_dim(places[..., None], dim=1)
+
+    def logits_and_attention(self, elements: Tensor, mask: Tensor) -> tuple[Tensor, Sequence[Tensor], Tensor]:
+        """The logits, each block's attention, and the places. Only eager attention gives its weights."""
+        usual = self.model.config._attn_implementation
+        self.model.set_attn_implementation("eager")
+        try:
+            output, places = self.run(elements, mask, output_attentions=True)
+        finally:
+            self.model.set_attn_implementation(usual)
+        return output.logits, output.attentions, places
