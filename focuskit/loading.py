@@ -20,7 +20,8 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     if name == "auto":
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
     try:
-        device = torch.empty(0, device=name).device
+        device = (trial := torch.zeros(1, device=name)).device
+        trial.item()
     except (AssertionError, RuntimeError, NotImplementedError, ImportError):
         raise FocuskitError(f"device {str(name)!r} is not available") from None
     if device.type == "cuda":

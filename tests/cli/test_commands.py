@@ -70,6 +70,7 @@ def test_a_named_influence_is_also_trained_with(tmp_path):
         ("analyze --data demo --influence guess", "unknown influence 'guess'"),
         ("analyze --data demo --influence integrated-gradients:0", "steps from 2"),
         ("analyze --data demo --device abacus", "'abacus' is not available"),
+        ("analyze --data demo --device meta", "'meta' is not available"),
         ("analyze --data demo --false-alarm 2", "false_alarm"),
         ("analyze --data demo --json .", "is a folder"),
         ("refocus-train --data demo --out x --arch mlp", "unknown architecture 'mlp'"),
