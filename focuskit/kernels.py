@@ -7,10 +7,11 @@ count and kill forked loader workers, so ranges of rows are spread over a thread
 import functools
 import importlib.util
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, Literal, TypeVar
 
 import numba
@@ -20,6 +21,7 @@ from torch import Tensor
 
 Backend = Literal["plain", "numba", "triton"]
 T = TypeVar("T")
+R = TypeVar("R")
 
 kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
     nogil=True, cache=True, error_model="numpy", fastmath={"nnan", "nsz", "reassoc", "contract"}
@@ -64,8 +66,20 @@ def array(x: Tensor) -> np.ndarray:
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="focuskit")
+def _pool(size: int) -> ThreadPoolExecutor:
+    """Threads in which torch itself uses one thread. OpenMP keeps that setting for each thread."""
+    pool, everyone = ThreadPoolExecutor(size, thread_name_prefix="focuskit"), threading.Barrier(size)
+
+    def go_alone(_: int) -> None:
+        torch.get_num_threads()  # a thread's first reading resets it to the shared setting
+        torch.set_num_threads(1)
+        everyone.wait()
+
+    if torch.backends.openmp.is_available():
+        for _ in pool.map(go_alone, range(size)):
+            pass
+        torch.set_num_threads(size)  # the last value set is what new threads start with
+    return pool
 
 
 if hasattr(os, "register_at_fork"):
@@ -78,17 +92,23 @@ def spread(work: Callable[[T], object], tasks: Sequence[T]) -> None:
     Threads take tasks as they come free, since one of them may share its core with a torch
     worker that is still spinning after the last matmul.
     """
-    pending = iter(tasks)
+    pending, threads = iter(tasks), torch.get_num_threads()
 
     def drain() -> None:
         for task in pending:
             work(task)
 
-    others = [_pool().submit(drain) for _ in range(min(torch.get_num_threads(), len(tasks)) - 1)]
+    others = [_pool(threads).submit(drain) for _ in range(min(threads, len(tasks)) - 1)]
     drain()
     for other in others:
         if not other.cancel():
             other.result()
+
+
+def side_by_side(work: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+    """`work` on every task, without gradients, each task on a single one of torch's number of threads."""
+    pool, alone = _pool(torch.get_num_threads()), torch.no_grad()(work)
+    return list(pool.map(lambda context, task: context.run(alone, task), [copy_context() for _ in tasks], tasks))
 
 
 def over_rows(function: Callable[..., None], rows: int, *arguments: object, grain: int) -> None:

@@ -12,6 +12,8 @@ from focuskit.network import Network
 class ArgmaxCount(InfluenceProvider):
     """The Refocusing paper's measure; see `argmax_votes`."""
 
+    reentrant = True
+
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
         logits, features = network.logits_and_features(elements, mask)
         return Influence(*argmax_votes(features, mask), logits)

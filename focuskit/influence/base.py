@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from focuskit.batch import cache_sized
 from focuskit.network import Network
+from focuskit.parts import in_parts
 from focuskit.probe import evaluating
 
 
@@ -26,14 +26,21 @@ class Influence(NamedTuple):
 
 
 class InfluenceProvider(ABC):
-    """Says how much each element counts towards a network's answer."""
+    """Says how much each element counts towards a network's answer.
+
+    Attributes:
+        reentrant: several threads may be in `measure` at once; see `focuskit.parts.in_parts`.
+    """
+
+    reentrant = False
 
     @abstractmethod
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
         """The influence on a few samples. Called in eval mode, without gradients."""
 
     def __call__(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
+        shared = network.module if self.reentrant and network.layer is None else None  # a layer is read by a hook
         with evaluating(network.module), torch.no_grad():
-            parts = [self.measure(network, elements[part], mask[part]) for part in cache_sized(elements)]
+            parts = in_parts(lambda part: self.measure(network, elements[part], mask[part]), elements, shared)
         scores, tiebreak, logits = map(torch.cat, zip(*parts, strict=True))
         return Influence(scores.masked_fill(~mask, 0), tiebreak, logits)

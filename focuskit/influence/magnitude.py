@@ -10,6 +10,8 @@ from focuskit.network import Network
 class FeatureSum(InfluenceProvider):
     """`I_j = sum over channels c of |F[j, c]|`."""
 
+    reentrant = True
+
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
         logits, features = network.logits_and_features(elements, mask)
         features = features.float()

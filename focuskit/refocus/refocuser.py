@@ -1,18 +1,20 @@
 """A network with its influence measure, focus profile and refocusing policy."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from focuskit import influence as providers
-from focuskit.batch import cache_sized, checked
+from focuskit.batch import checked
 from focuskit.entropy import focus
 from focuskit.errors import FocuskitError
 from focuskit.influence import InfluenceProvider
+from focuskit.memory import Memory, remembering
 from focuskit.network import Network
+from focuskit.parts import in_parts
 from focuskit.probe import evaluating
 from focuskit.profile import CalibratedRule, FocusProfile, Rule
 from focuskit.refocus import policies
@@ -26,13 +28,17 @@ THINNED = (1.0, 0.85, 0.7, 0.5, 0.35, 0.25, 0.125)
 
 @dataclass(frozen=True)
 class Reading:
-    """One pass: `logits` `(B, classes)`, `focus` `(B,)`, and the others `(B, N)`."""
+    """One pass: `logits` `(B, classes)`, `focus` `(B,)`, and the other tensors `(B, N)`.
+
+    `memory` holds what the pass left for a policy to `recall`.
+    """
 
     logits: Tensor
     influence: Tensor
     tiebreak: Tensor
     focus: Tensor
     mask: Tensor
+    memory: Memory = field(default_factory=dict, repr=False)
 
     @property
     def sizes(self) -> Tensor:
@@ -127,10 +133,11 @@ class Refocuser:
 
     def read(self, elements: Tensor, mask: Tensor) -> Reading:
         """One pass that measures influence and focus."""
-        scores, tiebreak, logits = self.provider(self.network, elements, mask)
+        with remembering({}) as memory:
+            scores, tiebreak, logits = self.provider(self.network, elements, mask)
         if not logits.isfinite().all():
             raise FocuskitError("the model gave NaN or infinite logits")
-        return Reading(logits, scores, tiebreak, focus(scores, mask), mask)
+        return Reading(logits, scores, tiebreak, focus(scores, mask), mask, memory)
 
     def keep(self, reading: Reading, count: Tensor | int) -> Tensor:
         """The `count` least influential elements, or as many as the model needs."""
@@ -146,8 +153,11 @@ class Refocuser:
 
     def classify(self, elements: Tensor, mask: Tensor) -> Tensor:
         """One pass for logits alone."""
-        with evaluating(self.network.module), torch.no_grad():
-            return torch.cat([self.network.logits(elements[part], mask[part]) for part in cache_sized(elements)])
+        network = self.network
+        with evaluating(network.module), torch.no_grad():
+            return torch.cat(
+                in_parts(lambda part: network.logits(elements[part], mask[part]), elements, network.module)
+            )
 
 
 def _elements_and_mask(

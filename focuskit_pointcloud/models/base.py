@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from focuskit.batch import cache_sized
 from focuskit.errors import FocuskitError
+from focuskit.parts import in_parts
 from focuskit_pointcloud.ops import Packing, pack, pool
 
 
@@ -17,11 +17,13 @@ class PointClassifier(nn.Module):
     Attributes:
         slope: of the leaky ReLU between `encode` and pooling; 1 for no activation.
         pools_mean: whether the head takes `[max ; mean]` or the maximum alone.
+        reentrant: inference changes no state and draws nothing at random, so threads may share the module.
     """
 
     head: nn.Module
     slope = 0.2
     pools_mean = True
+    reentrant = True
 
     def encode(self, points: Tensor, packing: Packing) -> Tensor:
         """Packed points `(P, 3)` to the features `(P, C)` that are pooled, before activation."""
@@ -29,9 +31,11 @@ class PointClassifier(nn.Module):
 
     def forward(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
         _check_shape(points)
-        parts = [slice(None)] if self.training else cache_sized(points)
-        pooled = [self._pool(*self._encode(points[part], mask if mask is None else mask[part])) for part in parts]
-        return self.head(torch.cat(pooled))
+
+        def pooled(part: slice) -> Tensor:
+            return self._pool(*self._encode(points[part], mask if mask is None else mask[part]))
+
+        return self.head(pooled(slice(None)) if self.training else torch.cat(in_parts(pooled, points, self)))
 
     def logits_and_features(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The logits, and the `(B, N, C)` features that enter pooling."""

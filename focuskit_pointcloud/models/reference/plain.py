@@ -9,6 +9,8 @@ from focuskit_pointcloud.models.base import PointClassifier
 class Plain(PointClassifier):
     """Takes the same weights as its fast twin, and no mask. A subclass supplies `features`."""
 
+    reentrant = False  # the baseline runs as its authors run it
+
     def features(self, x: Tensor) -> Tensor:
         """Points `(B, 3, N)` to the activated features `(B, C, N)`."""
         raise NotImplementedError
