@@ -5,14 +5,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from focuskit.batch import cache_sized
-from focuskit_pointcloud.ops import Packing, knn, pack
+from focuskit_pointcloud.ops import Packing, knn, nearest, pack
 
 
 def take(rows: Tensor, index: Tensor) -> Tensor:
     """`rows[b, index[b, ...]]` for rows `(B, N, C)`."""
-    flat = index.flatten(1)[..., None].expand(-1, -1, rows.shape[2])
-    return rows.gather(1, flat).unflatten(1, index.shape[1:])
+    flat = index.flatten(1) + rows.shape[1] * torch.arange(len(rows), device=rows.device)[:, None]
+    return rows.flatten(0, 1).index_select(0, flat.flatten()).unflatten(0, index.shape)
 
 
 def as_packed(points: Tensor) -> tuple[Tensor, Packing]:
@@ -65,14 +64,6 @@ def length(offsets: Tensor) -> Tensor:
 def direction(offsets: Tensor) -> Tensor:
     """Scaled to length 1 over each whole cloud; zero stays zero."""
     return offsets / length(offsets).clamp(min=1e-20)[:, None, None]
-
-
-@torch.no_grad()
-def nearest(points: Tensor, others: Tensor) -> Tensor:
-    """For each point, the index of the nearest of `others`, `(B, N)`."""
-    bias = others.square().sum(dim=2)[:, None]
-    parts = cache_sized(others)
-    return torch.cat([torch.baddbmm(bias[at], points[at], others[at].mT, alpha=-2).min(dim=2).indices for at in parts])
 
 
 def gaps(points: Tensor, others: Tensor) -> Tensor:

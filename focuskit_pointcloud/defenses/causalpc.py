@@ -12,6 +12,7 @@ from focuskit_pointcloud.defenses.base import Defense, Trained, cross_entropy
 from focuskit_pointcloud.defenses.dupnet import Upsampling
 from focuskit_pointcloud.defenses.sampling import farthest, resample
 from focuskit_pointcloud.models import PointClassifier
+from focuskit_pointcloud.models.layers import PointLinear
 
 _WIDTH = 256
 
@@ -21,7 +22,7 @@ class JointAttention(nn.Module):
 
     def __init__(self, channels: int, outputs: int) -> None:
         super().__init__()
-        self.project = nn.Sequential(nn.LayerNorm(channels), nn.Linear(channels, 3 * _WIDTH))
+        self.project = nn.Sequential(nn.LayerNorm(channels), PointLinear(channels, 3 * _WIDTH))
         last = nn.Linear(_WIDTH, outputs, bias=False)
         nn.init.zeros_(last.weight)  # so that fitting starts from the plain model
         self.fuse = nn.Sequential(nn.Linear(2 * _WIDTH, _WIDTH), nn.LayerNorm(_WIDTH), nn.ReLU(), last)
@@ -30,7 +31,7 @@ class JointAttention(nn.Module):
         """Features `(B, N, C)`, whose first `structure` rows are the structure's, to `(B, outputs)`."""
         z, x = (part.chunk(3, dim=2) for part in self.project(features).tensor_split([structure], dim=1))
         attended = [
-            ((query @ key.mT / _WIDTH**0.5).softmax(dim=2) @ value).max(dim=1).values
+            ((query @ key.mT / _WIDTH**0.5).softmax(dim=2) @ value).amax(dim=1)
             for (query, _, _), (_, key, value) in ((z, x), (x, z))
         ]
         return self.fuse(torch.cat(attended, dim=1))

@@ -10,6 +10,7 @@ from focuskit.errors import FocuskitError
 from focuskit.refocus.filter import keep_least
 from focuskit.samples import Samples
 from focuskit_pointcloud.defenses.base import Defense, Filter, Trained
+from focuskit_pointcloud.models.layers import PointLinear
 
 
 class GvG(Filter, Trained):
@@ -26,7 +27,7 @@ class GvG(Filter, Trained):
         if not 0 < quantile <= 1:
             raise FocuskitError(f"the quantile must be above 0 and at most 1, got {quantile}")
         self.quantile, channels = quantile, self.plain.example()[1].shape[2]
-        self.gather = nn.Sequential(nn.LayerNorm(channels), nn.Linear(channels, 64), nn.ReLU(), nn.Linear(64, 3))
+        self.gather = nn.Sequential(nn.LayerNorm(channels), PointLinear(channels, 64), nn.ReLU(), nn.Linear(64, 3))
         self.register_buffer("threshold", torch.tensor(torch.inf))
 
     def misses(self, points: Tensor, mask: Tensor) -> Tensor:

@@ -9,8 +9,8 @@ from torch.nn import functional
 from focuskit.batch import full_mask
 from focuskit.errors import FocuskitError, whole
 from focuskit.samples import Samples
-from focuskit_pointcloud.attacks.geometry import nearest
 from focuskit_pointcloud.defenses.base import Defense, Trained
+from focuskit_pointcloud.ops import nearest
 
 _MOST_DEGREE = 48  # the two matrices grow with its fourth power
 

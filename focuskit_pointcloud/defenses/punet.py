@@ -13,6 +13,7 @@ from focuskit.samples import Samples
 from focuskit_pointcloud.attacks.geometry import chamfer, take
 from focuskit_pointcloud.attacks.learning import minimise, read_weights
 from focuskit_pointcloud.defenses.sampling import farthest, resample
+from focuskit_pointcloud.models.layers import PointLinear
 
 SHIPPED = Path(__file__).with_name("punet.safetensors")
 RATIO = 4
@@ -22,7 +23,7 @@ _PUBLISHED_NAMES = {"SA_modules": "levels", "FP_Modules": "spread", "FC_Modules"
 
 class _Layers(nn.ModuleList):
     def __init__(self, *widths: int) -> None:
-        super().__init__(nn.Linear(*pair) for pair in pairwise(widths))
+        super().__init__(PointLinear(*pair) for pair in pairwise(widths))
 
     def forward(self, x: Tensor) -> Tensor:
         for layer in self:
@@ -47,7 +48,7 @@ class PUNet(nn.Module):
         self.levels = nn.ModuleList(_Layers(3 + a, b // 2, b // 2, b) for a, b in pairwise([0, *widths]))
         self.spread = nn.ModuleList(_Layers(width, w) for width in widths[1:])
         self.branches = nn.ModuleList(_Layers(3 + 4 * w, 4 * w, 2 * w) for _ in range(RATIO))
-        self.head = nn.Sequential(nn.Linear(2 * w, w), nn.ReLU(), nn.Linear(w, 3))
+        self.head = nn.Sequential(PointLinear(2 * w, w), nn.ReLU(), nn.Linear(w, 3))
         for layer in self.modules():
             if isinstance(layer, nn.Linear) and layer is not self.head[2]:
                 nn.init.kaiming_normal_(layer.weight)
@@ -78,7 +79,7 @@ class PUNet(nn.Module):
             index = _within(centres, held, radius, self.group)
             offsets = (take(held, index) - centres[:, :, None]) / (1 if self.published else radius)
             grouped = torch.cat([offsets, take(features, index)], dim=3) if depth else offsets
-            held, features = centres, level(grouped).max(dim=2).values
+            held, features = centres, level(grouped).amax(dim=2)
             columns.append(self.spread[depth - 1](_interpolate(points, held, features)) if depth else features)
         joined = torch.cat(columns, dim=2)
         out = self.head(torch.cat([branch(joined) for branch in self.branches], dim=1))

@@ -33,6 +33,13 @@ class Norm(nn.BatchNorm1d):
         self.num_batches_tracked += 1
 
 
+class PointLinear(nn.Linear):
+    """`nn.Linear` for many rows, through `ops.linear`."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x.flatten(0, -2), self.weight, self.bias).unflatten(0, x.shape[:-1])
+
+
 class PointLayer(nn.Module):
     """`norm(W x)` for each row."""
 

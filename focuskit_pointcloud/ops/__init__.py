@@ -3,8 +3,10 @@
 from focuskit_pointcloud.ops.edge_max import edge_max
 from focuskit_pointcloud.ops.knn import knn
 from focuskit_pointcloud.ops.linear import linear
+from focuskit_pointcloud.ops.nearest import nearest
 from focuskit_pointcloud.ops.neighbour_sum import neighbour_sum
 from focuskit_pointcloud.ops.packing import Packing, pack
 from focuskit_pointcloud.ops.pool import pool
+from focuskit_pointcloud.ops.surface import surface
 
-__all__ = ["Packing", "edge_max", "knn", "linear", "neighbour_sum", "pack", "pool"]
+__all__ = ["Packing", "edge_max", "knn", "linear", "nearest", "neighbour_sum", "pack", "pool", "surface"]

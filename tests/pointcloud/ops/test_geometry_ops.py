@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from focuskit.batch import pad
 from focuskit.kernels import use_backend
-from focuskit_pointcloud.ops import knn, pack
+from focuskit_pointcloud.ops import knn, nearest, pack
 from focuskit_pointcloud.ops.attention import attend
 from focuskit_pointcloud.ops.edge_mlp import edge_mlp_max
 from focuskit_pointcloud.ops.farthest import farthest_points
@@ -27,6 +27,16 @@ def on_both_backends(function):
 
 def with_gradients(out, *inputs):
     return out, *torch.autograd.grad(out.sin().sum(), inputs)
+
+
+@quick
+@given(st.integers(1, 3), st.integers(1, 200), st.integers(1, 200))
+def test_the_nearest_of_another_cloud_matches_its_twin(clouds, size, other_size):
+    torch.manual_seed(0)
+    points, others = torch.rand(clouds, size, 3), torch.rand(clouds, other_size, 3)
+    distances = torch.cdist(points.double(), others.double())
+    for index in on_both_backends(lambda: nearest(points, others)):
+        assert distances.gather(2, index[..., None])[..., 0].allclose(distances.amin(dim=2), atol=1e-5)
 
 
 @quick
