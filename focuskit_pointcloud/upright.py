@@ -1,4 +1,4 @@
-"""Gated refocusing, and a second look at clouds that seem tilted."""
+"""Gated refocusing, and a second look at clouds that are clearly tilted."""
 
 import math
 from dataclasses import dataclass
@@ -6,29 +6,27 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from focuskit.refocus.gated import Gated
+from focuskit.parts import in_parts
 from focuskit.refocus.refocuser import Reading, Refocuser
-from focuskit_pointcloud.models.frame import NEIGHBOURS, axis_frame, local_spread
-from focuskit_pointcloud.ops import knn, pack
+from focuskit.refocus.second_look import SecondLook
+from focuskit_pointcloud.frame import axis_frame, evidence
+from focuskit_pointcloud.ops import pack, surface
 
 _LEAST_TILT = math.radians(5)
+_LEAST_EVIDENCE = 8.0  # round shapes and sparse clouds have a best frame too, by chance
 
 
 @dataclass(frozen=True)
-class Upright(Gated):
-    """After gating, a cloud whose faces lie off the axes is classified again, turned onto them.
+class Upright(SecondLook):
+    """A cloud whose faces lie off the axes is turned onto them. Dropping points cannot undo a rotation."""
 
-    Dropping points cannot undo a rotation. Some shapes stand askew by nature, so the answer is the
-    mean of both class distributions, in which the surer one prevails.
-    """
+    def correct(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
+        def thin(part: slice) -> Tensor:
+            points, packing = pack(elements[part].float(), first.mask[part])
+            return packing.unpack(surface(points, packing).thin.flatten(1))
 
-    def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
-        logits, kept = super().__call__(refocuser, elements, first)
-        points, packing = pack(elements.detach().float(), kept)
-        frame = axis_frame(local_spread(points, knn(points, packing, NEIGHBOURS), packing), packing)
+        shapes = torch.cat(in_parts(thin, elements, refocuser.network.module))
+        frame = axis_frame(shapes)
         tilted = frame.diagonal(dim1=1, dim2=2).sum(dim=1) < 1 + 2 * math.cos(_LEAST_TILT)
-        if tilted.any():
-            logits = logits.clone()  # they may be the first pass's own
-            turned = refocuser.classify(elements[tilted] @ frame[tilted].to(elements.dtype), kept[tilted])
-            logits[tilted] = torch.logaddexp(logits[tilted].log_softmax(dim=1), turned.log_softmax(dim=1)) - math.log(2)
-        return logits, kept
+        tilted &= evidence(shapes, frame, first.sizes) > _LEAST_EVIDENCE
+        return tilted, elements[tilted] @ frame[tilted].to(elements.dtype)

@@ -27,7 +27,7 @@ Data = Annotated[str, Option(metavar="D", help="A data set's name (see `focuskit
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Use a seeded sample of N from each set.")]
 Influence = Annotated[
     str | None,
-    Option(metavar="NAME", help="Such as argmax, votes-by-area, feature-sum, saliency or rollout."),
+    Option(metavar="NAME", help="Such as argmax, votes-off-surface, feature-sum, saliency or rollout."),
 ]
 Policy = Annotated[
     str | None, Option(metavar="NAME", help="How to refocus, such as gated, adaptive, fixed:600 or none.")

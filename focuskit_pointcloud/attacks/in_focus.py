@@ -12,17 +12,17 @@ from focuskit.errors import FocuskitError
 from focuskit.profile import Verdict
 from focuskit.refocus.refocuser import Refocuser
 from focuskit_pointcloud.attacks.base import Crafted, Hinged, Size
-from focuskit_pointcloud.attacks.geometry import direction, spacing
+from focuskit_pointcloud.attacks.geometry import direction
 from focuskit_pointcloud.attacks.task import Task, gradient
-from focuskit_pointcloud.influence import VotesByArea
+from focuskit_pointcloud.influence import WeighedVotes
 
 
 def soft_focus(refocuser: Refocuser, points: Tensor, features: Tensor, temperature: float = 0.1) -> Tensor:
     """A differentiable focus: each channel of the features `(B, N, C)` votes by a softmax over the points."""
     spread = features.detach().std(dim=1, keepdim=True).clamp(min=1e-6)
     votes = (features / (temperature * spread)).softmax(dim=1).sum(dim=2)
-    if isinstance(refocuser.provider, VotesByArea):
-        votes = (votes + 2) * spacing(points, 3)
+    if isinstance(refocuser.provider, WeighedVotes):
+        votes = refocuser.provider.scores(votes, points)
     shares = functional.normalize(votes, p=1, dim=1).clamp(min=1e-12)
     return 1 + (shares * shares.log()).sum(dim=1) / math.log(features.shape[1])
 

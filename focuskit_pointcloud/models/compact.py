@@ -8,9 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from focuskit_pointcloud.models.base import PointClassifier
-from focuskit_pointcloud.models.frame import NEIGHBOURS, local_spread, thin_directions
 from focuskit_pointcloud.models.layers import Norm, PointLayer, classifier_head
-from focuskit_pointcloud.ops import Packing, edge_max, knn, linear, pool
+from focuskit_pointcloud.ops import Packing, edge_max, linear, pool, surface
 from focuskit_pointcloud.ops.octant_max import octant_max
 
 _WIDTHS, _CHANNELS = (48, 64, 96, 128), 640
@@ -64,8 +63,7 @@ class Compact(PointClassifier):
     def encode(self, points: Tensor, packing: Packing) -> Tensor:
         # Differences between neighbours cancel most of their digits, which half precision cannot spare.
         with torch.autocast(points.device.type, enabled=False):
-            index = knn(points, packing, NEIGHBOURS)
-            shapes = thin_directions(local_spread(points, index, packing))
+            index, _, shapes = surface(points, packing)
             stages = [torch.cat([points, shapes.flatten(1)], dim=1)]
             for edge, norm in zip(self.edges, self.norms, strict=True):
                 ends = linear(stages[-1], edge.weight)  # type: ignore[arg-type]

@@ -1,3 +1,5 @@
+import importlib
+
 import numpy as np
 import pytest
 import torch
@@ -5,15 +7,15 @@ import torch
 from focuskit import open_model
 from focuskit_pointcloud.corruptions.geometry import rotation
 from focuskit_pointcloud.data.demo import Demo
-from focuskit_pointcloud.models.frame import axis_frame, local_spread
-from focuskit_pointcloud.ops import knn, pack
+from focuskit_pointcloud.frame import axis_frame
+from focuskit_pointcloud.ops import knn, pack, surface
 
 DEMO = Demo()
 
 
 def frame_of(clouds):
     points, packing = pack(clouds)
-    return axis_frame(local_spread(points, knn(points, packing, 20), packing), packing)
+    return axis_frame(packing.unpack(surface(points, packing).thin.flatten(1)))
 
 
 @pytest.mark.parametrize("name", ["chair", "sofa", "table"])
@@ -25,6 +27,25 @@ def test_the_frame_undoes_a_tilt(name):
 
 def test_a_shape_without_a_frame_is_left_alone():
     assert frame_of(torch.ones(1, 30, 3)).allclose(torch.eye(3)[None])
+
+
+def test_only_a_clear_tilt_earns_a_second_look():
+    chair = DEMO.split("test").elements[DEMO.classes.index("chair")]
+    blobs = torch.randn(6, *chair.shape) / 3
+    clouds = torch.cat([chair[None], (chair @ torch.tensor(rotation(np.array([0.3, -0.4, 0.2]))).float())[None], blobs])
+    refocuser = open_model("default", "cpu").refocuser()
+    first = refocuser.read(clouds, torch.ones(clouds.shape[:2], dtype=torch.bool))
+    chosen, turned = refocuser.policy.correct(refocuser, clouds, first)
+    assert (frame_of(blobs) - torch.eye(3)).abs().max() > 0.2
+    assert chosen.tolist() == [False, True, *[False] * 6] and (turned[0] - chair).abs().max() < 0.1
+
+
+def test_the_model_its_influence_and_its_policy_search_neighbours_once(monkeypatch):
+    module, searches = importlib.import_module("focuskit_pointcloud.ops.surface"), []
+    monkeypatch.setattr(module, "knn", lambda *given: searches.append(len(given[0])) or knn(*given))
+    clouds = DEMO.split("test").elements[[DEMO.classes.index("chair")] * 2][:, :900] * torch.tensor([[[1]], [[0.9]]])
+    result = open_model("default", "cpu").refocuser(policy="upright:9")(clouds)
+    assert result.logits.equal(result.plain_logits) and sum(searches) == 1800
 
 
 def test_the_default_policy_removes_stray_points_and_wins_accuracy_back():

@@ -24,7 +24,7 @@ def test_dgcnn_matches_the_edge_tensor_formulation(points):
 
 @pytest.mark.parametrize("architecture", [DGCNN, Compact])
 class TestEveryClassifier:
-    @pytest.mark.parametrize("influence", ["argmax", "votes-by-area"])
+    @pytest.mark.parametrize("influence", ["argmax", "votes-by-area", "votes-off-surface"])
     def test_a_result_ignores_batch_mates_padding_and_order(self, architecture, influence):
         refocuser = Refocuser(architecture(), influence=influence)
         coarse = torch.randn(150, 3).mul(4).round() / 4  # many equal distances
