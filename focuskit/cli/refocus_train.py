@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from focuskit.cli import options
+from focuskit.cli import options, outputs
 
 if TYPE_CHECKING:
     from focuskit.training.loop import Epoch
@@ -20,6 +20,7 @@ def command(
     limit: options.Limit = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
     plain: Annotated[bool, Option("--plain", help="Train without refocusing.")] = False,
+    init: Annotated[str | None, Option(metavar="M", help="Start from this model's weights.")] = None,
     recipe: Annotated[
         str, Option(metavar="NAME", help="A schedule and methods, such as paper+epic+wolfmix.")
     ] = "default",
@@ -37,12 +38,14 @@ def command(
     """Train a model and store it with its focus profile."""
     from focuskit.training.job import refocus_train
 
+    outputs.check_apart([data, out, init or out], json=json)
     training = refocus_train(
         arch,
         data,
         out,
         recipe=recipe,
         plain=plain,
+        init=init,
         limit=limit,
         resume=resume,
         device=device,

@@ -9,11 +9,11 @@ from pydantic import BaseModel
 
 from focuskit import distributed
 from focuskit.calibration import CALIBRATION_SAMPLES
-from focuskit.checkpoint import ModelCard
+from focuskit.checkpoint import ModelCard, load_weights
 from focuskit.dataset import Dataset
 from focuskit.errors import FocuskitError
 from focuskit.files import check_writable
-from focuskit.loading import open_data, pick_device
+from focuskit.loading import open_data, open_model, pick_device
 from focuskit.modality import installed
 from focuskit.model import Model
 from focuskit.network import Network
@@ -41,6 +41,7 @@ def refocus_train(
     *,
     recipe: str | Recipe = "default",
     plain: bool = False,
+    init: str | Path | Model | None = None,
     limit: int | None = None,
     resume: bool = False,
     device: str = "auto",
@@ -52,6 +53,7 @@ def refocus_train(
     Args:
         recipe: one of the modality's by name, or your own.
         plain: leave out the recipe's refocusing.
+        init: start from the weights of this model, of the same architecture and classes.
         limit: train on a seeded sample of this many.
         resume: go on from `<out>.resume`, which exists while a run is unfinished.
         changes: to the recipe's fields, such as `epochs=10`; None changes nothing.
@@ -77,6 +79,11 @@ def refocus_train(
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(recipe.seed)
         module = modality.build(architecture, len(data.classes), recipe).to(target)
+    if init is not None:
+        init = open_model(init, device)
+        if init.card.classes != list(data.classes):
+            raise FocuskitError(f"{init.name} cannot be the start: its classes are not those of {data.title}")
+        load_weights(module, init.network.module.state_dict(), init.name)
     card = ModelCard(
         modality=modality.name,
         architecture=architecture,
@@ -85,7 +92,7 @@ def refocus_train(
         convention=modality.convention(samples),
         influence=recipe.influence,
         policy=recipe.policy,
-        trained_on=data.title,
+        trained_on=data.title if init is None else f"{data.title}, starting from {Path(init.name).name}",
         recipe=recipe,
     )
     model = Model(str(out), Network(module), card, modality)

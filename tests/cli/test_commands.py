@@ -56,6 +56,17 @@ def test_train_calibrate_corrupt_and_analyze(cli, tmp_path):
     assert stored.sets == direct.sets
 
 
+def test_training_starts_from_the_weights_of_init(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    focuskit.refocus_train("compact", "demo", first, limit=3, epochs=1)
+    focuskit.refocus_train("compact", "demo", second, init=first, limit=3, epochs=1, seed=1, learning_rate=1e-9)
+    (before, _), (after, card) = read_checkpoint(first), read_checkpoint(second)
+    assert after["embed.linear.weight"].allclose(before["embed.linear.weight"], atol=1e-6)
+    assert card.trained_on.endswith("starting from first")
+    with pytest.raises(focuskit.FocuskitError, match="does not fit PointNet"):
+        focuskit.refocus_train("pointnet", "demo", second, init=first)
+
+
 def test_a_named_influence_is_also_trained_with(tmp_path):
     training = focuskit.refocus_train("compact", "demo", tmp_path / "model", limit=3, epochs=1, influence="feature-sum")
     assert training.recipe.training_influence == "feature-sum"
@@ -75,6 +86,8 @@ def test_a_named_influence_is_also_trained_with(tmp_path):
         ("analyze --data demo --json .", "is a folder"),
         ("refocus-train --data demo --out x --arch mlp", "unknown architecture 'mlp'"),
         ("refocus-train --data demo --out x --limit 1", "at least 2 samples"),
+        ("refocus-train --data demo --out x --json x", "--json would overwrite x"),
+        ("refocus-train --data demo --out x --init default", "its classes are not those of"),
         ("calibrate --data demo --out x --json x", "--json would overwrite x"),
         ("certify --data demo --model x --json x", "--json would overwrite x"),
         ("data verify modelnet40", "is not in"),
