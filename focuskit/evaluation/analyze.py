@@ -1,5 +1,6 @@
 """Running a model over a data set's clean and corrupted test samples."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -64,10 +65,10 @@ def analyze(
 
     def run_set(which: tuple[str, int]) -> SetResult:
         name, level = which
-        samples = test[indices] if name == CLEAN else data.corrupted(name, level, seed, limit)
+        samples = test.sample(limit, seed) if name == CLEAN else data.corrupted(name, level, seed, limit)
         samples = replace(samples, labels=labels[samples.labels])
-        result, details = _run(refocuser, samples, name, level)
-        result.examples = _examples(model, samples, result, details, examples, MOST_BYTES // len(wanted))
+        result, worst = _run(refocuser, samples, name, level, examples)
+        result.examples = _examples(model, samples, worst, MOST_BYTES // len(wanted))
         return result
 
     sets = shared_map(run_set, wanted, "analysing")
@@ -92,54 +93,53 @@ def analyze(
     )
 
 
-def _run(refocuser: Refocuser, samples: Samples, corruption: str, level: int) -> tuple[SetResult, dict[str, Tensor]]:
-    """The set's result, and what its examples are made from."""
-    batches, details = [], []
-    for batch in samples.batches(_BATCH):
+def _run(
+    refocuser: Refocuser, samples: Samples, corruption: str, level: int, examples: int
+) -> tuple[SetResult, dict[str, Tensor]]:
+    """The set's result, and the details of its worst samples of each outcome and verdict in turn."""
+    whole: dict[str, list] = defaultdict(list)
+    worst: dict[str, Tensor] = {}
+    for number, batch in enumerate(samples.batches(_BATCH)):
         result = refocuser(batch.elements, batch.mask)
         assert result.verdict is not None and result.p_value is not None
-        batches.append(
-            {
-                "label": batch.labels,
-                "plain": result.plain_logits.argmax(dim=1),
-                "refocused": result.logits.argmax(dim=1),
-                "focus": result.focus.double().round(decimals=6),
-                "p_value": result.p_value,
-                "verdict": result.verdict,
-                "size": batch.valid.sum(dim=1),
-                "kept": result.kept.sum(dim=1),
-            }
-        )
+        columns = {
+            "label": batch.labels.tolist(),
+            "plain": result.plain_logits.argmax(dim=1).tolist(),
+            "refocused": result.logits.argmax(dim=1).tolist(),
+            "focus": result.focus.double().round(decimals=6).tolist(),
+            "p_value": result.p_value.tolist(),
+            "verdict": result.verdict.tolist(),
+            "size": batch.valid.sum(dim=1).tolist(),
+            "kept": result.kept.sum(dim=1).tolist(),
+        }
+        for name, column in columns.items():
+            whole[name] += column
         plain, refocused = (logits.float().softmax(dim=1).cpu() for logits in (result.plain_logits, result.logits))
-        details.append(
-            {
-                "plain": plain.amax(dim=1),
-                "refocused": refocused.amax(dim=1),
-                "truth": refocused.gather(1, batch.labels.cpu()[:, None])[:, 0],
-                "influence": result.influence.cpu(),
-                "kept": result.kept.cpu(),
-            }
-        )
-    columns = {name: column.tolist() for name, column in _joined(batches).items()}
-    return SetResult(corruption=corruption, level=level, **columns), _joined(details)
+        part = SetResult(corruption=corruption, level=level, **columns)
+        details = {
+            "row": number * _BATCH + torch.arange(len(batch)),
+            "group": torch.from_numpy(3 * part.outcomes() + part.verdict),
+            "plain": plain.amax(dim=1),
+            "refocused": refocused.amax(dim=1),
+            "truth": refocused.gather(1, batch.labels.cpu()[:, None])[:, 0],
+            "influence": result.influence.cpu(),
+            "kept": result.kept.cpu(),
+        }
+        details |= {name: torch.cat([held, details[name]]) for name, held in worst.items()}
+        chosen = worst_of_each(details["group"], details["truth"])[: max(examples, 0)]
+        worst = {name: column[chosen] for name, column in details.items()}
+    return SetResult(corruption=corruption, level=level, **whole), worst
 
 
-def _examples(
-    model: Model, samples: Samples, result: SetResult, details: dict[str, Tensor], count: int, room: int
-) -> list[Example]:
-    """The worst samples of each outcome and verdict in turn, while their views fit in `room` bytes."""
-    examples, valid = [], samples.valid
-    for row in worst_of_each(3 * result.outcomes() + result.verdict, details["truth"])[: max(count, 0)].tolist():
-        damaged = None if samples.damaged is None else samples.damaged[row]
-        view = view_of(
-            model, samples.elements[row], valid[row], details["influence"][row], details["kept"][row], damaged
-        )
+def _examples(model: Model, samples: Samples, worst: dict[str, Tensor], room: int) -> list[Example]:
+    """Views of these samples, while they fit in `room` bytes."""
+    examples = []
+    for at, row in enumerate(worst["row"].tolist()):
+        one = samples[row : row + 1]
+        damaged = None if one.damaged is None else one.damaged[0]
+        view = view_of(model, one.elements[0], one.valid[0], worst["influence"][at], worst["kept"][at], damaged)
         if (room := room - view.size) < 0:
             break
-        probabilities = {name: round(details[name][row].item(), 6) for name in ("plain", "refocused", "truth")}
+        probabilities = {name: round(worst[name][at].item(), 6) for name in ("plain", "refocused", "truth")}
         examples.append(Example(row=row, view=view, **probabilities))
     return examples
-
-
-def _joined(batches: list[dict[str, Tensor]]) -> dict[str, Tensor]:
-    return {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
