@@ -20,9 +20,11 @@ ROWS = (
     "argmax/none",
     "argmax/adaptive",
     "argmax/gated",
-    "votes-by-area/adaptive",
     "votes-by-area/gated",
-    "votes-by-area/upright",
+    "votes-off-surface/adaptive",
+    "votes-off-surface/gated",
+    "votes-off-surface/gated:2",
+    "votes-off-surface/upright:2",
 )
 
 

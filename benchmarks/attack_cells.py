@@ -5,6 +5,7 @@ import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,9 +22,10 @@ from focuskit_pointcloud.attacks.measure import measure
 from focuskit_pointcloud.attacks.run import random_targets
 from focuskit_pointcloud.defenses import Defense, defend
 
-SMALL = "default"
+SMALL = "default"  # the default model under the influence `votes-by-area`
+SHIPPED = "shipped"  # the same under its own influence and policy
 REFOCUSED = "dgcnn-refocused"  # trained with refocusing, as the paper's victim is
-MODELS = ("dgcnn", REFOCUSED, "pointnet", "gdanet", SMALL)
+MODELS = ("dgcnn", "pointnet", "gdanet")
 QUERY = "shape-invariant-query"
 ATTACKS = (
     "ifgm", "shape-invariant", "gen3d-pert", "minimal", "smooth", "gen3d-add", "advpc", "drop", "knn", "geoa3",
@@ -35,7 +37,12 @@ TRAINED = ("lpf", "at", "focus-at", "gvg", "pagn")
 SMALL_DEFENSES = ("none", "policy", *FILTERS[1:], *TRAINED, "dup-net", "causalpc:4:4")
 QUERY_DEFENSES = ("none", *FILTERS, *TRAINED, "dup-net", "causalpc:1:1", SILENT)
 ADAPTIVE_STEPS, ADAPTIVE_DRAWS, QUERY_LIMIT = 40, 4, 2049
-FIT_STEPS = {SMALL: 150, "dgcnn": 100, REFOCUSED: 100, "pointnet": 100, "gdanet": 60}
+FIT_STEPS = {SMALL: 150, "dgcnn": 60, "pointnet": 100, "gdanet": 30}
+# Rough shares of the time that a cloud takes.
+_MODEL_COST = {"pointnet": 1, "dgcnn": 6, REFOCUSED: 6, "gdanet": 10}
+_DEFENSE_COST = {"srs:0.5": 0.5, "srs:0.3": 0.5, "lpf": 0.5, "dup-net": 5, "causalpc:1:1": 9}
+_DEFENSE_COST |= dict.fromkeys(("none", "at", "focus-at", "pagn"), 0.15)
+_DEFENSE_COST |= dict.fromkeys(("refocus", "refocus:600", "gvg", NOISY, SILENT), 1.8)
 
 
 class Job(NamedTuple):
@@ -54,42 +61,45 @@ class Job(NamedTuple):
 
 
 def plan(clouds: int | None = None) -> list[Job]:
-    """All jobs, the most needed first, on at most `clouds` clouds. Later ones add to cells that have some."""
-    step = {SMALL: 25, "dgcnn": 25, REFOCUSED: 25, "pointnet": 50, "gdanet": 10}
-    headline = ("none", NOISY, "refocus:600")
-    free, costly = (*headline, *FILTERS, SILENT), ("dup-net", "causalpc:1:1")
+    """All jobs, on at most `clouds` clouds. Query cells grow in steps, the cheap and the central ones faster."""
 
-    def clean(model: str, defenses: tuple[str, ...]) -> list[Job]:
-        return [Job("clean", model, "none", d, 0, 250 if d[:3] in ("dup", "cau") else 2468) for d in defenses]
+    def clean(model: str, defense: str) -> Job:
+        slow = defense.startswith(("dup-net", "causalpc"))
+        return Job("clean", model, "none", defense, 0, 250 if slow else 500 if model == "gdanet" else 2468)
 
-    def query(model: str, defenses: tuple[str, ...], stop: int, kind: str = "static") -> list[Job]:
-        sizes = {d: 5 if d in costly else step[model] for d in defenses}
-        chunks = [(at, d) for at in range(0, stop, 5) for d in defenses if at % sizes[d] == 0]
-        return [Job(kind, model, QUERY, d, at, at + sizes[d]) for at, d in chunks]
+    def urgency(job: Job) -> float:
+        cost = _MODEL_COST[job.model] * _DEFENSE_COST.get(job.defense, 1)
+        if job.defense in (NOISY, SILENT) and job.model == "dgcnn":
+            cost /= 10 if job.kind == "static" else 2
+        elif job.kind == "adaptive":
+            cost *= 4
+        return job.start * cost**0.7 + cost / 1000
 
     def adaptive(start: int, stop: int) -> list[Job]:
-        return [Job("adaptive", SMALL, a, d, start, stop) for a in ATTACKS for d in SMALL_DEFENSES]
+        cells = [(small_model(defense), attack, defense) for attack in ATTACKS for defense in SMALL_DEFENSES]
+        return [Job("adaptive", *cell, start, stop) for cell in cells]
 
-    jobs = clean(SMALL, SMALL_DEFENSES[::-1]) + [Job("transfer", SMALL, attack, "none", 0, 100) for attack in ATTACKS]
-    jobs += clean("dgcnn", free) + clean(REFOCUSED, headline) + query("dgcnn", headline[:2], 25)
-    jobs += query(REFOCUSED, headline[2:], 25) + adaptive(0, 32)
-    jobs += query("dgcnn", headline[:2], 100) + query("dgcnn", (NOISY, SILENT), 1, "adaptive")
-    jobs += query("dgcnn", free, 1) + clean("pointnet", free) + query("pointnet", free, 1)
-    jobs += clean("gdanet", headline) + query("gdanet", headline, 1) + query(REFOCUSED, headline[2:], 100)
-    jobs += [Job("targeted", SMALL, attack, "none", 0, 32) for attack in ATTACKS if attack != "drop"]
-    jobs += query("dgcnn", (SILENT,), 100)
-    jobs += query(SMALL, headline, 1) + query(REFOCUSED, headline, 1) + query("pointnet", free, 100)
-    for defenses in (free, TRAINED, costly):
-        for model in ("pointnet", "dgcnn", "gdanet", SMALL):
-            jobs += clean(model, defenses) + query(model, defenses, 1)
-    jobs += clean(REFOCUSED, QUERY_DEFENSES)
-    for stop, kind in ((1, "adaptive"), (100, "static"), (100, "adaptive")):
-        for model in MODELS:
-            jobs += query(model, QUERY_DEFENSES[kind == "adaptive" :], stop, kind)
-        jobs += adaptive(32, 100)
+    cells = [("static", model, defense) for model in MODELS for defense in QUERY_DEFENSES]
+    cells += [("adaptive", model, defense) for model in MODELS[:2] for defense in (NOISY, SILENT)]
+    cells += [("static", REFOCUSED, "refocus:600")]
+    steps = pairwise((0, 5, 10, 25, 50, 75, 100))
+    queries = [Job(kind, model, QUERY, defense, *step) for step in steps for kind, model, defense in cells]
+
+    jobs = [clean(small_model(defense), defense) for defense in SMALL_DEFENSES]
+    jobs += [Job("transfer", SMALL, attack, "none", 0, 100) for attack in ATTACKS]
+    jobs += [Job("transfer", SHIPPED, attack, "none", 0, 32) for attack in ATTACKS] + adaptive(0, 32)
+    jobs += [Job("targeted", SMALL, attack, "none", 0, 10) for attack in ATTACKS if attack != "drop"]
+    for job in sorted(queries, key=urgency):
+        jobs += [clean(job.model, job.defense), job]
+    jobs += adaptive(32, 100)
     if clouds:
         jobs = [job._replace(stop=min(job.stop, clouds * (25 if job.kind == "clean" else 1))) for job in jobs]
     return [job for job in dict.fromkeys(jobs) if job.start < job.stop]
+
+
+def small_model(defense: str) -> str:
+    """The model behind this row of the gradient table."""
+    return SHIPPED if defense == "policy" else SMALL
 
 
 @dataclass(frozen=True)
@@ -126,7 +136,8 @@ class Bench:
             draws = 2 if self.tiny else ADAPTIVE_DRAWS
             outcome = attack(victim, batch.elements, batch.labels, targets, surrogate=surrogate, draws=draws)
         cell["settings"] = (attack if surrogate else attack.adapted(victim)).model_dump()
-        for defense in SMALL_DEFENSES if job.kind == "transfer" else [job.defense]:
+        own = ["none", *(each for each in SMALL_DEFENSES[1:] if small_model(each) == job.model)]
+        for defense in own if job.kind == "transfer" else [job.defense]:
             if self.wanted(job._replace(defense=defense)):
                 rows = self.rows(job.model, defense, batch, outcome, indices, targets, job.start)
                 yield {**cell, "defense": defense, "clouds": rows}
@@ -162,7 +173,7 @@ class Bench:
 
     def fit_steps(self, name: str) -> int:
         """Batches of 32 that a trained defense gets."""
-        return 1 if self.tiny else FIT_STEPS[name]
+        return 1 if self.tiny else FIT_STEPS.get(name, 0)
 
     @functools.cached_property
     def data(self):
@@ -176,8 +187,8 @@ class Bench:
     def model(self, name: str) -> Model:
         """Opened once, with a profile."""
         model = open_model(dict(self.models)[name], self.device)
-        if name != SMALL:
-            model.card.influence = "argmax"  # the paper's
+        if name != SHIPPED:
+            model.card.influence = "votes-by-area" if name == SMALL else "argmax"  # the paper's
         if model.refocuser().profile is None:
             model.calibrate(self.data.split("train").sample(64, 0))
         return model

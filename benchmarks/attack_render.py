@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from attack_cells import ATTACKS, MODELS, QUERY, QUERY_DEFENSES, REFOCUSED, SMALL, SMALL_DEFENSES
+from attack_cells import ATTACKS, MODELS, QUERY, QUERY_DEFENSES, REFOCUSED, SHIPPED, SMALL, SMALL_DEFENSES, small_model
 from attack_speed import summary
 
 from focuskit.attack_result import CloudResult, Summary
@@ -12,13 +14,7 @@ from focuskit.evaluation.metrics import wilson
 from focuskit.files import write_text
 
 _MISSING = "not run"
-_TITLES = {
-    "dgcnn": "DGCNN",
-    REFOCUSED: "DGCNN, refocus-trained",
-    "pointnet": "PointNet",
-    "gdanet": "GDANet",
-    SMALL: "`default`",
-}
+_TITLES = {"dgcnn": "DGCNN", "pointnet": "PointNet", "gdanet": "GDANet"}
 
 
 class Tables:
@@ -28,11 +24,8 @@ class Tables:
         self._rows: dict[tuple, dict[int, CloudResult]] = defaultdict(dict)
         self._clean = {(cell["model"], cell["defense"]): cell for cell in cells if "correct" in cell}
         self._speeds = [cell for cell in cells if cell.get("kind") == "speed"]
-        self._on_cpu: set[tuple] = set()
         for cell in (cell for cell in cells if "clouds" in cell):
             key = cell["kind"], cell["model"], cell["attack"], cell["defense"]
-            if cell["hardware"] == "CPU":
-                self._on_cpu.add(key)
             for values in zip(*cell["clouds"].values(), strict=True):
                 row = CloudResult(**dict(zip(cell["clouds"], values, strict=True)))
                 self._rows[key][row.index] = row
@@ -41,8 +34,7 @@ class Tables:
         lines = []
         for attack in ATTACKS:
             plain, aimed = (self._summary(kind, SMALL, attack, "none") for kind in ("transfer", "targeted"))
-            count = self._count("targeted", SMALL, attack, "none")
-            targeted = "-" if attack == "drop" else f"{_rate(aimed)}, {count}" if aimed else _MISSING
+            targeted = "-" if attack == "drop" else f"{_rate(aimed)}, n={aimed.samples}" if aimed else _MISSING
             if not plain:
                 lines.append([attack, _MISSING, "", targeted, "", "", "", ""])
                 continue
@@ -55,7 +47,7 @@ class Tables:
     def detection(self) -> str:
         lines = []
         for attack in ATTACKS:
-            if not (each := self._summary("transfer", SMALL, attack, "none")):
+            if not (each := self._summary("transfer", SHIPPED, attack, "none")):
                 lines.append([attack, _MISSING, "", "", "", ""])
                 continue
             rates = (_rate(each, name) for name in ("detection_rate", "false_alarm_rate", "undetected_success_rate"))
@@ -68,9 +60,9 @@ class Tables:
     def matrix(self) -> str:
         lines = []
         for defense in SMALL_DEFENSES:
-            cells, beaten, counts = [], defaultdict(bool), []
+            model, cells, beaten, counts = small_model(defense), [], defaultdict(bool), []
             for attack in ATTACKS:
-                static, adaptive = (self._rows[kind, SMALL, attack, defense] for kind in ("transfer", "adaptive"))
+                static, adaptive = (self._rows[kind, model, attack, defense] for kind in ("transfer", "adaptive"))
                 shared = static.keys() & adaptive.keys() or static.keys() | adaptive.keys()
                 sides = [[side[index] for index in shared if index in side] for side in (static, adaptive)]
                 shares = (
@@ -85,17 +77,23 @@ class Tables:
             sizes = "-".join(
                 str(n) for n in sorted({f(len(each) for each in counts if each) for f in (min, max)} if common else [0])
             )
-            lines.append([f"`{defense}`", self._accuracy(SMALL, defense), sizes, *cells, worst])
+            lines.append([f"`{defense}`", self._accuracy(model, defense), sizes, *cells, worst])
         return _table(("defense", "clean %", "n", *ATTACKS, "any"), lines)
 
     def query(self) -> str:
-        return self._query("static")
+        return _by_model(partial(self._query, "static"))
 
     def adaptive_query(self) -> str:
-        return self._query("adaptive")
+        cells = [(model, defense) for model in MODELS for defense in QUERY_DEFENSES]
+        lines = [
+            [_TITLES[model], f"`{defense}`", *(self._query(kind, model, defense) for kind in ("static", "adaptive"))]
+            for model, defense in cells
+            if self._rows["adaptive", model, QUERY, defense]
+        ]
+        return _table(("model", "defense", "static", "adaptive"), lines)
 
     def clean(self) -> str:
-        return _by_model({each: [self._accuracy(model, each, True) for model in MODELS] for each in QUERY_DEFENSES})
+        return _by_model(partial(self._accuracy, whole=True))
 
     def speed(self) -> str:
         lines = []
@@ -115,16 +113,12 @@ class Tables:
         heads = "model", "clouds", "query limit", "plain, ms a query", "ours", "ratio", "same outcome", "same count"
         return _table(heads, lines or [[_MISSING, *[""] * 7]])
 
-    def _query(self, kind: str) -> str:
-        def cell(model: str, defense: str) -> str:
-            if not (each := self._summary(kind, model, QUERY, defense)):
-                return _MISSING
-            replay = each.replayed_success_rate
-            replayed = "" if replay == each.success_rate else f", replayed {100 * replay:.0f}"
-            return f"{_rate(each)} / {each.queries:.0f}, {self._count(kind, model, QUERY, defense)}{replayed}"
-
-        defenses = QUERY_DEFENSES[kind == "adaptive" :]
-        return _by_model({defense: [cell(model, defense) for model in MODELS] for defense in defenses})
+    def _query(self, kind: str, model: str, defense: str) -> str:
+        if not (each := self._summary(kind, model, QUERY, defense)):
+            return _MISSING
+        replay = each.replayed_success_rate
+        replayed = "" if replay == each.success_rate else f", replayed {100 * replay:.0f}"
+        return f"{_rate(each)} / {each.queries:.0f}, n={each.samples}{replayed}"
 
     def _summary(self, *key: str) -> Summary | None:
         return Summary.of(list(self._rows[key].values())) if self._rows[key] else None
@@ -132,12 +126,9 @@ class Tables:
     def _accuracy(self, model: str, defense: str, whole: bool = False) -> str:
         if not (cell := self._clean.get((model, defense))):
             return _MISSING
-        correct, place = cell["correct"], " (CPU)" if cell["hardware"] == "CPU" else ""
+        correct = cell["correct"]
         text, (low, high) = f"{100 * sum(correct) / len(correct):.1f}", wilson(sum(correct), len(correct))
-        return f"{text} [{100 * low:.1f}, {100 * high:.1f}], n={len(correct)}{place}" if whole else text
-
-    def _count(self, *key: str) -> str:
-        return f"n={len(self._rows[key])}{' (CPU)' if key in self._on_cpu else ''}"
+        return f"{text} [{100 * low:.1f}, {100 * high:.1f}], n={len(correct)}" if whole else text
 
 
 def rewrite(docs: Path, cells: list[dict]) -> None:
@@ -152,12 +143,11 @@ def _table(heads: tuple[str, ...], lines: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in (heads, ["---"] * len(heads), *lines))
 
 
-def _by_model(rows: dict[str, list[str]]) -> str:
-    """Defenses that ran on no model are listed below the table."""
-    absent = [f"`{defense}`" for defense, cells in rows.items() if set(cells) == {_MISSING}]
-    lines = [[f"`{defense}`", *cells] for defense, cells in rows.items() if set(cells) != {_MISSING}]
-    note = f"\nNot run on any model: {', '.join(absent)}.\n" if absent else ""
-    return _table(("defense", *_TITLES.values()), lines) + note
+def _by_model(cell: Callable[[str, str], str]) -> str:
+    lines = [[f"`{defense}`", *(cell(model, defense) for model in MODELS)] for defense in QUERY_DEFENSES]
+    papers = ["`refocus:600`, trained for it", cell(REFOCUSED, "refocus:600"), "-", "-"]
+    lines.insert(QUERY_DEFENSES.index("refocus:600") + 1, papers)
+    return _table(("defense", *_TITLES.values()), lines)
 
 
 def _rate(figures: Summary, name: str = "success_rate") -> str:

@@ -56,6 +56,7 @@ def run(
     out.mkdir(parents=True, exist_ok=True)
     given = {
         "default": small,
+        "shipped": small,
         "dgcnn": dgcnn,
         "dgcnn-refocused": dgcnn_refocused,
         "pointnet": pointnet,
@@ -69,7 +70,7 @@ def run(
             setup = json.dumps([str(out), claims, models, device, tiny, clouds, skip])
             return subprocess.Popen([sys.executable, __file__, role, setup], env=environment, stdin=subprocess.PIPE)
 
-        timer = start("time") if dgcnn else None
+        timer = start("time") if dgcnn and not any(out.glob("*speed*")) else None
         pool, restarts = [start("work") for _ in range(workers)], 0
         try:
             while pool and time.monotonic() < end - _SPEED_SECONDS * bool(timer):
@@ -96,11 +97,12 @@ def run(
 def work(setup: str) -> None:
     """Do each job that no other worker has claimed."""
     import torch
-    from attack_cells import Bench, plan
+    from attack_cells import Bench, Job, plan
 
     out, claims, models, device, tiny, clouds, skip = json.loads(setup)
     bench = Bench(tuple(map(tuple, models)), device, Path(claims), tiny, skip)
-    done = {tuple(cell["done"]) for cell in read_cells(Path(out)) if "done" in cell}
+    finished = [Job(*cell["done"]) for cell in read_cells(Path(out)) if "done" in cell]
+    done = {(job[:4], cloud) for job in finished for cloud in range(job.start, job.stop)}
     with (Path(out) / "cells.jsonl").open("a") as file:
 
         def record(cell: dict) -> None:
@@ -110,7 +112,8 @@ def work(setup: str) -> None:
             fcntl.flock(file, fcntl.LOCK_UN)
 
         for number, job in enumerate(plan(clouds)):
-            if job in done or not bench.wanted(job) or (tiny and job.start):
+            missing = any((job[:4], cloud) not in done for cloud in range(job.start, job.stop))
+            if not missing or not bench.wanted(job) or (tiny and job.start):
                 continue
             try:
                 (Path(claims) / str(number)).touch(exist_ok=False)

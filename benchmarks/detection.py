@@ -7,6 +7,7 @@ the smaller one's point count, which takes away all that the count gives.
 """
 
 import argparse
+import functools
 
 import numpy as np
 import torch
@@ -67,36 +68,35 @@ def main():
 
     def scores(normal, logits, features, sizes):
         return {
-            "focus": np.abs(normal),
-            "focus, over only": normal,
+            "over-focus": normal,
+            "either side": np.abs(normal),
             "max-softmax": -logits.softmax(dim=1).amax(dim=1).numpy(),
             "energy": -logits.logsumexp(dim=1).numpy(),
             "Mahalanobis": distance(features).numpy(),
             "point count": (sizes - full).abs().numpy(),
         }
 
-    clean = scores(*measure(model, test))
+    clean, thinned = scores(*measure(model, test)), functools.cache(lambda size: measure(model, test, size)[0])
     print(f"{len(test):,} clouds a set of {data.title}\n")
-    print(f"| AUROC | focus | at equal size | {' | '.join(list(clean)[1:])} |\n|---|" + "--:|" * (len(clean) + 1))
+    print(f"| AUROC | over-focus | at equal size | {' | '.join(list(clean)[1:])} |\n|---|" + "--:|" * (len(clean) + 1))
     for name in data.suite:
         levels, equal = [], []
         for level in data.levels:
             samples = data.corrupted(name, level, limit=arguments.limit)
             levels.append(scores(*measure(model, samples)))
             size = samples.elements.shape[1]
-            negatives = np.abs(measure(model, test, size)[0]) if size < full else clean["focus"]
-            positives = np.abs(measure(model, samples, full)[0]) if size > full else levels[-1]["focus"]
+            negatives = thinned(size) if size < full else clean["over-focus"]
+            positives = measure(model, samples, full)[0] if size > full else levels[-1]["over-focus"]
             equal.append(auroc(negatives, positives))
-        others = [f"{auroc(clean[kind], np.concatenate([each[kind] for each in levels])):.3f}" for kind in clean][1:]
-        first = with_interval(clean["focus"], [each["focus"] for each in levels])
-        print(f"| {name} | {first} | {np.mean(equal):.3f} | {' | '.join(others)} |", flush=True)
+        cells = [with_interval(clean[kind], [each[kind] for each in levels]) for kind in clean]
+        others = [cell.split()[0] for cell in cells[2:]]
+        print(f"| {name} | {cells[0]} | {np.mean(equal):.3f} | {' | '.join([cells[1], *others])} |", flush=True)
 
-    whole = data.split("test")
-    print(f"\n| points | false alarms at a nominal 5%, {len(whole):,} clean clouds |\n|--:|--:|")
+    print(f"\n| points | false alarms at a nominal 5%, {len(test):,} clean clouds |\n|--:|--:|")
     for size in (256, 512, 1024):
-        flagged = int((np.abs(measure(model, whole, size)[0]) >= 1.959964).sum())
-        low, high = wilson(flagged, len(whole))
-        print(f"| {size} | {flagged / len(whole):.1%} [{low:.1%}, {high:.1%}] |")
+        flagged = int((np.abs(thinned(size)) >= 1.959964).sum())
+        low, high = wilson(flagged, len(test))
+        print(f"| {size} | {flagged / len(test):.1%} [{low:.1%}, {high:.1%}] |")
 
 
 if __name__ == "__main__":

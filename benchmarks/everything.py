@@ -1,19 +1,24 @@
 """Time and peak memory of each command, and of the public functions on small and large input.
 
-python benchmarks/everything.py [commands] [models] [providers] [policies] [corruptions] [attacks] [analysis]
+python benchmarks/everything.py [commands] [models] [providers] [policies] [corruptions] [attacks] [defenses]
+    [analysis] [memory]
 
 A first call gives the rise in memory. Then comes the best of five calls, or one if it is slow,
 with its ratio to the first row of its table.
 """
 
 import cProfile
+import multiprocessing
 import os
 import pstats
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +27,11 @@ from timing import peak_megabytes, seconds
 
 import focuskit
 from focuskit.influence import PROVIDERS
+from focuskit.network import Network
 from focuskit_pointcloud.attacks import ATTACKS
 from focuskit_pointcloud.attacks.run import run_attack
 from focuskit_pointcloud.data.demo import Demo
+from focuskit_pointcloud.defenses import defend
 from focuskit_pointcloud.models import ARCHITECTURES
 
 DEMO = Demo()
@@ -38,6 +45,7 @@ COMMANDS = (
     "calibrate --data demo --limit 50 --out calibrated",
     "refocus-train --data demo --limit 64 --epochs 1 --out trained",
     "attack --data demo --attack ifgm --limit 4",
+    "certify --data demo --limit 4 --votes 100",
     "analyze --data demo --json a.json",
     "report a.json --html a.html",
 )
@@ -92,13 +100,13 @@ def models():
 def providers():
     model = focuskit.open_model("default", "cpu")
     calls = {"the model alone": torch.no_grad()(model.network.module)}
-    calls |= {name: model.refocuser(name, "none") for name in (*PROVIDERS, "votes-by-area")}
+    calls |= {name: model.refocuser(name, "none") for name in (*PROVIDERS, "votes-by-area", "votes-off-surface")}
     table("influence", calls, shapes((1, 256), (16, 1024), (1, 8192)))
 
 
 def policies():
     model = focuskit.open_model("default", "cpu")
-    calls = {name: model.refocuser(policy=name) for name in ("none", "adaptive", "gated", "upright")}
+    calls = {name: model.refocuser(policy=name) for name in ("none", "adaptive", "gated:2", "upright:2")}
     table("policy", calls, shapes((1, 256), (64, 1024), (1, 100_000)))
 
 
@@ -120,20 +128,51 @@ def attacks():
     table("attack, one step", calls, {"1 x 1,024": (1, 1), "8 x 1,024": (8, 8)})
 
 
-def analysis():
-    """The share of `analyze` that is spent in the network."""
+@torch.no_grad()
+def defenses():
     model = focuskit.open_model("default", "cpu")
-    print("\n| analyze | clouds a set | share in the network |\n|---|--:|--:|")
-    for influence, policy, limit in (("argmax", "adaptive", 80), *(("votes-by-area", "upright", n) for n in (8, 80))):
-        run = partial(focuskit.analyze, model, DEMO, limit=limit, influence=influence, policy=policy, examples=0)
+    names = "none", "srs", "sor", "median-or", "refocus", "policy", "lpf", "gvg", "dup-net", "causalpc:2:2"
+    table("defense", {name: defend(model, name, fit_steps=0) for name in names}, shapes((1, 1024), (8, 1024)))
+
+
+def analysis():
+    """Where `analyze` spends its time. The profiler sees one thread, so one is used."""
+    small, threads = focuskit.open_model("default", "cpu"), torch.get_num_threads()
+    large = replace(small, name="dgcnn", network=Network(ARCHITECTURES["dgcnn"](40).eval()))
+    places = {
+        "network": ("network.py", "_run"),
+        "votes": ("argmax.py", "argmax_votes"),
+        "weighing them": ("influence.py", "scores"),
+        "tilt test": ("upright.py", "correct"),
+    }
+    print(f"\n| analyze, 880 clouds | {' | '.join(places)} |\n|---|" + "--:|" * len(places))
+    torch.set_num_threads(1)
+    for model, (influence, policy) in product((small, large), (("argmax", "adaptive"), (None, None))):
         with cProfile.Profile() as profile:
-            run(corruptions=["jitter", "add_local"])
+            focuskit.analyze(model, DEMO, influence=influence, policy=policy, corruptions=["jitter", "add_local"])
         spent = {(Path(file).name, name): row[3] for (file, _, name), row in pstats.Stats(profile).stats.items()}
-        share = spent["network.py", "_run"] / spent["analyze.py", "analyze"]
-        print(f"| {influence}, {policy} | {limit} | {share:.0%} |", flush=True)
+        shares = (f"{spent.get(place, 0) / spent['analyze.py', 'analyze']:.0%}" for place in places.values())
+        print(f"| {model.name}, {policy or 'default'} policy | {' | '.join(shares)} |", flush=True)
+    torch.set_num_threads(threads)
+
+
+def _analysis_memory(count):
+    model, data = focuskit.open_model("default", "cpu"), Demo()
+    focuskit.analyze(model, data, limit=8, corruptions=[])
+    test = data.split("test")[np.arange(count) % 80]
+    data.split = lambda _: test
+    return peak_megabytes(lambda: focuskit.analyze(model, data, corruptions=[]))
+
+
+def memory():
+    """Each size runs in a process of its own, where no memory freed earlier can be used again."""
+    print("\n| clouds in a set | MB that analyze adds |\n|--:|--:|")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        for count in (512, 2048, 8192):
+            print(f"| {count:,} | {pool.submit(_analysis_memory, count).result():.0f} |", flush=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, models, providers, policies, corruptions, attacks, analysis)}
-    for chosen in sys.argv[1:] or parts:
-        parts[chosen]()
+    parts = commands, models, providers, policies, corruptions, attacks, defenses, analysis, memory
+    for chosen in sys.argv[1:] or [part.__name__ for part in parts]:
+        {part.__name__: part for part in parts}[chosen]()
