@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from focuskit.training.loop import train as train
     from focuskit.training.recipe import Recipe as Recipe
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "CalibratedRule": "profile",

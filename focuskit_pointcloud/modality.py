@@ -18,7 +18,7 @@ from focuskit.samples import Samples
 from focuskit.training.recipe import Recipe
 from focuskit.view import Cloud
 from focuskit_pointcloud import augment, io, methods, opening
-from focuskit_pointcloud.convention import to_input
+from focuskit_pointcloud.convention import DEFAULTS, to_input
 from focuskit_pointcloud.data import SOURCES, open_clouds, suite
 from focuskit_pointcloud.models import ARCHITECTURES
 from focuskit_pointcloud.published import PUBLISHED
@@ -68,7 +68,7 @@ class PointClouds(Modality):
         return run_attack(model, data, **options)
 
     def convention(self, samples: Samples) -> dict[str, Any]:
-        return {"points": samples.elements.shape[1], "up": "y", "normalisation": "unit-ball"}
+        return DEFAULTS | {"points": samples.elements.shape[1]}
 
     def view(self, elements: Tensor, mask: Tensor, model: Model) -> Cloud:
         return Cloud.of(elements[mask].numpy(), model.card.convention.get("up", "y"))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from focuskit.cli import options
+from focuskit.cli import options, outputs
 
 
 def command(
@@ -21,5 +21,6 @@ def command(
     from focuskit.export import corrupt
 
     result = corrupt(data, out, corruptions=corruption, limit=limit, seed=seed)
+    outputs.check_apart(result.files, json=json)
     options.write_json(json, result)
     print(f"Wrote {len(result.files)} sets of {result.samples_per_set:,} samples from {result.data} to {out}.")

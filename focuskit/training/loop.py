@@ -19,7 +19,7 @@ from focuskit.progress import track
 from focuskit.refocus.refocuser import Refocuser
 from focuskit.samples import Samples, sample_indices
 from focuskit.seeding import seeded
-from focuskit.training.recipe import Recipe
+from focuskit.training.recipe import Recipe, rate_share
 from focuskit.training.state import load_state, save_state
 from focuskit.training.steps import STEPS, Step, TrainingBatch
 
@@ -124,9 +124,8 @@ def _run_epoch(
     total = torch.zeros((), device=network.device)
     for at, part in enumerate(track(parts, f"epoch {number + 1}/{recipe.epochs}")):
         done = (number + (at + 0.5) / len(parts)) / recipe.epochs
-        rise = min(1.0, done / recipe.warmup) if recipe.warmup else 1.0
         for group in optimizer.param_groups:
-            group["lr"] = recipe.learning_rate * rise * (1 + math.cos(math.pi * done)) / 2
+            group["lr"] = recipe.learning_rate * rate_share(done, recipe.warmup)
         own = part[rank::processes]  # may be none: the process then takes part with a weight of 0
         chosen = training[own if len(own) else part[:1]]
         batch = TrainingBatch(chosen.elements, chosen.valid, functional.one_hot(chosen.labels, classes).float())

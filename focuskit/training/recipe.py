@@ -1,5 +1,6 @@
 """Everything that decides a training run."""
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -33,3 +34,8 @@ class Recipe(BaseModel):
     policy: str = "adaptive"
     validation: float = Field(default=0.05, gt=0, lt=1)
     seed: int = Field(default=0, ge=0)
+
+
+def rate_share(done: float, warmup: float) -> float:
+    """The share of the learning rate once this share of the run is done."""
+    return (min(1.0, done / warmup) if warmup else 1.0) * (1 + math.cos(math.pi * done)) / 2

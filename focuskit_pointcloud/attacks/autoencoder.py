@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from focuskit.checkpoint import load_weights
 from focuskit.samples import Samples
+from focuskit.weights import read_weights
 from focuskit_pointcloud.attacks.geometry import chamfer
-from focuskit_pointcloud.attacks.learning import minimise, read_weights
+from focuskit_pointcloud.attacks.learning import minimise
 
 SHIPPED = Path(__file__).with_name("autoencoder.safetensors")
 

@@ -35,6 +35,5 @@ class Smooth(IFGM):
 
     def slope(self, task: Task, points: Tensor) -> Tensor:
         noisy = points + self.noise * (torch.rand(self.copies, *points.shape, device=points.device) - 0.5)
-        return torch.cat([task.slope(noisy[part]) * len(noisy[part]) for part in cache_sized(noisy.flatten(1, 2))]).sum(
-            0
-        )
+        slopes = [task.slope(noisy[part]) * len(noisy[part]) for part in cache_sized(noisy.flatten(1, 2))]
+        return torch.cat(slopes).sum(dim=0)

@@ -1,7 +1,6 @@
 """Training and storing the small networks that attacks and defenses bring along."""
 
 import hashlib
-import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from focuskit.errors import FocuskitError
 from focuskit.files import atomic
 from focuskit.progress import track
 from focuskit.samples import Samples
+from focuskit.training.recipe import rate_share
 
 
 def fingerprint(*parts: object) -> str:
@@ -41,8 +41,7 @@ def minimise(
     points = samples.elements[:, : int(samples.valid.sum(dim=1).min())]
     optimizer = torch.optim.Adam(weights, learning_rate)
     for step in track(range(steps), "training"):
-        done = (step + 0.5) / steps
-        optimizer.param_groups[0]["lr"] = learning_rate * min(1, 20 * done) * (1 + math.cos(math.pi * done)) / 2
+        optimizer.param_groups[0]["lr"] = learning_rate * rate_share((step + 0.5) / steps, warmup=0.05)
         chosen = torch.randperm(len(samples), device=points.device)[:batch_size]
         with torch.enable_grad():
             loss(points[chosen], samples.labels[chosen]).backward(inputs=weights)
@@ -60,15 +59,3 @@ def save_weights(path: Path, module: nn.Module, half: bool = False) -> None:
         state = {name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in state.items()}
     with atomic(path) as temporary:
         temporary.write_bytes(safetensors.torch.save(state, {"version": "1"}))
-
-
-def read_weights(path: Path) -> dict[str, Tensor]:
-    """A state from a safetensors file or a torch file of bare tensors. No code in it is run."""
-    if not path.is_file():
-        raise FocuskitError(f"{path} is missing")
-    try:
-        if path.suffix == ".safetensors":
-            return safetensors.torch.load_file(path)
-        return dict(torch.load(path, "cpu", weights_only=True))
-    except Exception:  # torch.load fails in many ways on a foreign file
-        raise FocuskitError(f"{path} does not hold network weights") from None

@@ -17,7 +17,8 @@ from focuskit.model import Model
 from focuskit.refocus.refocuser import Refocuser
 from focuskit.seeding import seeded
 from focuskit.sources import cache_folder
-from focuskit_pointcloud.attacks.learning import fingerprint, read_weights, save_weights
+from focuskit.weights import read_weights
+from focuskit_pointcloud.attacks.learning import fingerprint, save_weights
 from focuskit_pointcloud.data.base import POINTS
 from focuskit_pointcloud.defenses.adversarial import PAGN, AdversarialTraining, FocusTraining
 from focuskit_pointcloud.defenses.base import Defense, Filter, Plain, Trained
@@ -95,7 +96,8 @@ def _fit(part: Trained, spec: str, model: object, data: str | Path | Dataset | N
     samples = data.split("train")
     if isinstance(model, Model):
         samples = dataclasses.replace(samples, labels=model.labels_for(data)[samples.labels])
-    key = fingerprint(spec, steps, seed, samples.elements[:64], samples.labels, *part.state_dict().values())
+    how = spec, steps, seed, part.plain.refocuser.influence
+    key = fingerprint(*how, samples.elements[:64], samples.labels, *part.state_dict().values())
     path = cache_folder() / "defenses" / f"{key}.safetensors"
     if path.is_file():
         load_weights(part, read_weights(path), path)

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from focuskit.batch import cache_sized
 from focuskit.checkpoint import load_weights
 from focuskit.samples import Samples
+from focuskit.weights import read_weights
 from focuskit_pointcloud.attacks.geometry import chamfer, take
-from focuskit_pointcloud.attacks.learning import minimise, read_weights
+from focuskit_pointcloud.attacks.learning import minimise
 from focuskit_pointcloud.defenses.sampling import farthest, resample
 from focuskit_pointcloud.models.layers import PointLinear
 

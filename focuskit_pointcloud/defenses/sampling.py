@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from focuskit.kernels import backend
 from focuskit_pointcloud.attacks.geometry import as_packed, take
 from focuskit_pointcloud.ops.farthest import farthest_points
 
@@ -18,8 +17,4 @@ def resample(points: Tensor, count: int, mask: Tensor | None = None) -> Tensor:
 
 def farthest(points: Tensor, count: int) -> Tensor:
     """Indices `(B, count)` by farthest-point sampling from each cloud's first point."""
-    if backend(points, proven=False) == "triton" and points.shape[1] <= 8192:
-        from focuskit_pointcloud.defenses import sampling_triton
-
-        return sampling_triton.farthest(points.detach().float().contiguous(), count)
     return farthest_points(*as_packed(points.detach()), count) % points.shape[1]

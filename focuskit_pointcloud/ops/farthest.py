@@ -17,10 +17,16 @@ def farthest_points(points: Tensor, packing: Packing, count: int, first: Tensor 
     chosen twice until its cloud is used up; from then on the cloud's first row repeats.
     """
     first = packing.offsets[:-1] if first is None else first
-    if backend(points) == "numba":
-        chosen = np.empty((len(first), count), np.int64)
-        over_rows(_sample, len(first), array(points.T), packing.bounds, array(first), chosen, grain=1)
-        return torch.from_numpy(chosen)
+    match backend(points, proven=False):
+        case "numba":
+            chosen = np.empty((len(first), count), np.int64)
+            over_rows(_sample, len(first), array(points.T), packing.bounds, array(first), chosen, grain=1)
+            return torch.from_numpy(chosen)
+        case "triton":
+            from focuskit_pointcloud.ops import farthest_triton
+
+            if packing.sizes.max() <= farthest_triton.MOST_POINTS:
+                return farthest_triton.farthest_points(points, packing, count, first)
     rows, valid = block_rows(packing)
     clouds = points[rows]
     gap = torch.where(valid, torch.inf, -1.0).to(points.dtype)

@@ -18,12 +18,12 @@ class Surface(NamedTuple):
     """For each packed point.
 
     Attributes:
-        index: its 20 nearest points, `(P, 20)`, as `knn` gives them.
+        nearest: its 20 nearest points, `(P, 20)`, as `knn` gives them.
         centre: their mean, `(P, 3)`.
         thin: a traceless matrix `(P, 3, 3)`: about `n n' - I/3` on a plane with normal `n`, 0 in a blob.
     """
 
-    index: Tensor
+    nearest: Tensor
     centre: Tensor
     thin: Tensor
 

@@ -4,11 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from focuskit import focus
+from focuskit.kernels import use_backend
 from focuskit_pointcloud.influence import VotesByArea, VotesOffSurface
 
 
 def scores(cloud, provider=VotesOffSurface):
-    return provider().scores(torch.zeros(1, len(cloud)), cloud[None])[0]
+    return provider().scores(cloud.new_zeros(1, len(cloud)), cloud[None])[0]
 
 
 def test_a_plane_has_no_focus_however_unevenly_it_is_sampled():
@@ -30,3 +31,11 @@ def test_tiny_clouds_and_repeated_points_have_finite_scores_and_gradients(provid
     found = scores(cloud, provider)
     assert (found >= 0).all() and found.isfinite().all()
     assert torch.autograd.grad(found.sum(), cloud)[0].isfinite().all()
+
+
+def test_the_fast_kernels_give_the_plain_scores(fast):
+    cloud = torch.rand(60, 3, device=fast.device)
+    with use_backend("plain"):
+        expected = scores(cloud)
+    with use_backend(fast.name):
+        assert scores(cloud).allclose(expected, rtol=1e-3)

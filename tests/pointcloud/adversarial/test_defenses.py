@@ -4,7 +4,6 @@ from torch import nn
 from torch.nn import functional
 
 from focuskit.errors import FocuskitError
-from focuskit.kernels import use_backend
 from focuskit.loading import open_data, open_model
 from focuskit.model import Model
 from focuskit.network import Network
@@ -15,7 +14,7 @@ from focuskit_pointcloud.defenses import DEFENSES, Trained, defend
 from focuskit_pointcloud.defenses.filters import inliers
 from focuskit_pointcloud.defenses.lpf import LowPass
 from focuskit_pointcloud.defenses.punet import load_punet
-from focuskit_pointcloud.defenses.sampling import farthest, resample
+from focuskit_pointcloud.defenses.sampling import resample
 
 SPECS = [*(name for name in DEFENSES if name != "causalpc"), "causalpc:2:2", "refocus:40", "srs:0.1+sor+refocus+at"]
 
@@ -118,15 +117,6 @@ def test_resample_uses_all_valid_points_before_repeating():
     assert counts[:4].sum() == 0 and sorted(counts[4:].tolist()) == [2, 2, 2, 2, 3, 3]
 
 
-def test_triton_sampling_matches_the_plain_one():
-    pytest.importorskip("triton")
-    points = torch.rand(2, 50, 3, device="cuda" if torch.cuda.is_available() else "cpu")
-    with use_backend("plain"):
-        expected = farthest(points, 12)
-    with use_backend("triton"):
-        assert farthest(points, 12).equal(expected)
-
-
 def test_shipped_upsampler_fills_gaps_in_the_surface():
     points, truth = sphere(1, 1024) * 0.6, sphere(1, 4096) * 0.6
     dense = load_punet()(points)
@@ -183,5 +173,5 @@ def test_bad_defenses_are_refused(toy, spec, message):
 
 def test_a_file_without_weights_is_refused(tmp_path):
     (path := tmp_path / "notes.pth").write_text("hello")
-    with pytest.raises(FocuskitError, match="does not hold"):
+    with pytest.raises(FocuskitError, match="is not a checkpoint"):
         load_punet(path)

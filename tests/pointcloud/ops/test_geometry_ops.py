@@ -39,6 +39,15 @@ def test_the_nearest_of_another_cloud_matches_its_twin(clouds, size, other_size)
         assert distances.gather(2, index[..., None])[..., 0].allclose(distances.amin(dim=2), atol=1e-5)
 
 
+def test_farthest_points_from_any_start_match_their_twin(fast):
+    points, packing = pack(*pad([torch.rand(size, 3, device=fast.device) for size in (50, 7, 140)]))
+    first = packing.offsets[:-1] + 3
+    with use_backend("plain"):
+        expected = farthest_points(points, packing, 12, first)
+    with use_backend(fast.name):
+        assert farthest_points(points, packing, 12, first).equal(expected)
+
+
 @quick
 @ragged
 def test_farthest_points_match_and_do_not_repeat(sizes):
