@@ -151,7 +151,7 @@ def main():
     running.add_argument("--training-clouds", type=int, help="train on a seeded sample")
     running.add_argument("--clouds", type=int, help="a seeded sample of each test set")
     running.add_argument("--data", default="modelnetc")
-    running.add_argument("--checkpoint", help="the file for the rows gdanet/public*")
+    running.add_argument("--checkpoint", help="the file for the row gdanet/public")
     running.add_argument("--checkpoints", type=Path, default=cache_folder() / "reproduce", help="for trained models")
     running.add_argument("--device", default="auto")
     running.add_argument("--jobs", type=int, default=1, help="rows at once, each in its own process")

@@ -38,7 +38,6 @@ BASELINE = "dgcnn/vanilla"
 # Rows for a checkpoint that is only evaluated: their heading, influence and policy.
 PUBLIC = {
     "gdanet/public": ("the paper's filter", "argmax", "adaptive"),
-    "gdanet/public-upright": ("focuskit's default policy", "votes-by-area", "upright"),
 }
 
 
