@@ -91,10 +91,10 @@ def main():
         "plain, one cloud": lambda: plain(x[:1]),
         "fused, one cloud": lambda: fused(x[:1]),
         "refocused": lambda: refocuser(x),
-        "limit": matmul_limit(x),
     } | ({"geometric": geometric(x)} if importlib.util.find_spec("torch_geometric") else {})
     with torch.no_grad():
         times = interleaved(calls, arguments.rounds, device)
+        close = interleaved({"fused": calls["fused"], "limit": matmul_limit(x)}, 10 * arguments.rounds, device)
     steps = {"plain step": training_step(PlainDGCNN, x), "fused step": training_step(DGCNN, x)}
     times |= interleaved(steps, arguments.rounds, device)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
@@ -113,7 +113,8 @@ def main():
         if theirs in times:
             each = [1e3 * statistics.median(times[name]) / (1 if "one" in name else len(x)) for name in (ours, theirs)]
             print(f"| {what} | {against} | {each[0]:.2f} | {each[1]:.2f} | {ratio(times[theirs], times[ours])} |")
-    print(f"\nThe forward pass takes {ratio(times['fused'], times['limit'])} the matmul limit.")
+    print(f"\nOver {len(close['limit'])} rounds the forward pass takes {ratio(*close.values())} the matmul limit,")
+    print(f"and {min(close['fused']) / min(close['limit']):.2f}x between the best times of each.")
     print(f"Peak training memory: {memory[1]:.0f} MB against {memory[0]:.0f} MB, or {memory[1] / memory[0]:.2f}.")
 
 

@@ -45,7 +45,7 @@ COMMANDS = (
     "calibrate --data demo --limit 50 --out calibrated",
     "refocus-train --data demo --limit 64 --epochs 1 --out trained",
     "attack --data demo --attack ifgm --limit 4",
-    "certify --data demo --limit 4 --votes 100",
+    "certify --model default --data demo --limit 4 --votes 100",
     "analyze --data demo --json a.json",
     "report a.json --html a.html",
 )

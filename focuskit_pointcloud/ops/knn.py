@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from focuskit.kernels import array, backend, kernel, over_rows, spread
+from focuskit_pointcloud.ops.lanes import LANES, at_least, bit_count, lane_maxima
 from focuskit_pointcloud.ops.linear import linear
 from focuskit_pointcloud.ops.packing import Packing
 
-_LANES = 64
 _TILE_SCORES = 2**21  # scores held at once, so that memory never grows as N x N
 _TREE_POINTS = 6000  # from here on a KD-tree beats scoring all pairs of 3D points
 _FAR = np.float32(-3e38)
@@ -26,7 +26,7 @@ def knn(x: Tensor, packing: Packing, k: int) -> Tensor:
     with torch.autocast(x.device.type, enabled=False):
         x = x.detach().to(torch.promote_types(x.dtype, torch.float32)).contiguous()
         match backend(x):
-            case "numba":
+            case "numba" if k <= LANES:
                 return _knn_coordinates(x, packing, k) if x.shape[1] == 3 else _knn_features(x, packing, k)
             case "triton":
                 from focuskit_pointcloud.ops import knn_triton
@@ -50,7 +50,7 @@ def _knn_features(x: Tensor, packing: Packing, k: int) -> Tensor:
     """Ranks by `<xi, xj> - |xj|^2 / 2`, which falls as the distance grows: one matmul a tile."""
     index = np.empty((len(x), k), np.int32)
     for start, stop in pairwise(packing.bounds):
-        cloud, spare = x[start:stop], (start - stop) % _LANES
+        cloud, spare = x[start:stop], (start - stop) % LANES
         keys = functional.pad(cloud, (0, 0, 0, spare))
         bias = functional.pad(-0.5 * cloud.square().sum(1), (0, spare), value=float(_FAR))
         step = max(1, _TILE_SCORES // len(keys))
@@ -79,7 +79,7 @@ def _knn_coordinates(x: Tensor, packing: Packing, k: int) -> Tensor:
 def _search_coordinates(first: int, last: int, start: int, stop: int, points: np.ndarray, index: np.ndarray) -> None:
     size = stop - start
     xs, ys, zs = points[start:stop, 0].copy(), points[start:stop, 1].copy(), points[start:stop, 2].copy()
-    scores = np.full((16, size + -size % _LANES), _FAR)
+    scores = np.full((16, size + -size % LANES), _FAR)
     for at in range(first, last, 16):
         rows = min(16, last - at)
         for row in range(rows):
@@ -96,60 +96,43 @@ def _select_rows(first: int, last: int, scores: np.ndarray, start: int, stop: in
     """Write the columns of each row's k best scores to `index[at + row]`.
 
     The columns are dealt into lanes. The k-th best of the lanes' maxima is a bar that at least k
-    scores reach and few more do, and only lanes that reach it need a second look. Ranks come
-    from counting, which vectorises and has no branch to mispredict.
+    scores reach and few more do. Those few are ranked by counting, with ties in column order.
     """
-    k = min(index.shape[1], stop - start)
-    width = scores.shape[1]
-    lanes = _LANES
-    while lanes < 2 * k and width % (2 * lanes) == 0:
-        lanes *= 2
-    if lanes < k:
-        lanes = width
-    depth = width // lanes
-    tops, reaching = np.empty(lanes, np.float32), np.empty(lanes + 1, np.uint32)
-    values, columns = np.empty(width + 32, np.float32), np.empty(width + 1, np.int32)
-    ranks, ranked = np.empty(width + 32, np.int32), np.empty(k + 1, np.int32)
+    k, width = min(index.shape[1], stop - start), scores.shape[1]
+    tops, values = np.empty(LANES, np.float32), np.full(width, _FAR)
+    columns, tied, ranked = np.empty(width, np.int32), np.zeros(width + LANES, np.int32), np.empty(k + 1, np.int32)
     for row in range(first, last):
         line = scores[row]
-        for lane in range(lanes):
-            tops[lane] = line[lane]
-            ranks[lane] = 0
-        for level in range(1, depth):
-            base = np.uint64(level * lanes)
-            for lane in range(lanes):
-                score = line[base + np.uint64(lane)]
-                tops[lane] = score if score > tops[lane] else tops[lane]
-        for other in range(0, lanes, 4):
-            a, b, c, d = tops[other], tops[other + 1], tops[other + 2], tops[other + 3]
-            for lane in range(lanes):
-                top = tops[lane]
-                ranks[lane] += np.int32(a > top) + np.int32(b > top) + np.int32(c > top) + np.int32(d > top)
-        bar, reached = -_FAR, np.uint64(0)
-        for lane in range(lanes):
-            reaching[reached] = lane
-            reached += np.uint64(ranks[lane] < k)
-        for slot in range(reached):
-            bar = min(bar, tops[reaching[slot]])
+        lane_maxima(line, tops)
+        bar, undecided = _FAR, -1
+        while undecided:  # quickselect, with the lanes that may still be the k-th as bits
+            pivot = tops[_lowest(undecided)]
+            above = at_least(tops, 0, pivot)
+            enough = bit_count(above) >= k
+            bar = pivot if enough else bar
+            undecided &= (undecided - 1) & (above if enough else ~above)
         found = np.uint64(0)
-        for level in range(depth):
-            base = np.uint64(level * lanes)
-            for slot in range(reached):
-                column = base + reaching[slot]
-                score = line[column]
-                values[found], columns[found] = score, column
-                found += np.uint64(score >= bar)
+        for base in range(0, width, LANES):
+            reached = at_least(line, base, bar)
+            while reached:
+                column = np.uint64(base) + _lowest(reached)
+                values[found], columns[found] = line[column], column
+                found, reached = found + np.uint64(1), reached & (reached - 1)
         count = np.int64(found)
-        padded = count + -count % 32
-        for slot in range(padded):
-            ranks[slot] = 0
-        for other in range(count):
-            value, place = values[other], np.int32(other)
-            for slot in range(padded):
-                ranks[slot] += np.int32((value > values[slot]) | ((value == values[slot]) & (place < np.int32(slot))))
         ranked[:] = at + row - start
-        for slot in range(count):
-            ranked[min(ranks[slot], k)] = columns[slot]
+        for slot in range(count - 1, -1, -1):
+            level = 0
+            for base in range(0, count, LANES):
+                level += bit_count(at_least(values, base, values[np.uint64(slot)]))
+            tied[np.uint64(level)] += 1
+            ranked[min(np.uint64(level - tied[np.uint64(level)]), np.uint64(k))] = columns[np.uint64(slot)]
+        values[:count], tied[: count + LANES] = _FAR, 0
         out = index[at + row]
         for slot in range(len(out)):
             out[slot] = start + min(ranked[slot], stop - start - 1) if slot < k else at + row
+
+
+@kernel
+def _lowest(word: int) -> np.uint64:
+    """The place of the lowest bit that is set."""
+    return np.uint64(bit_count(~word & (word - 1)))

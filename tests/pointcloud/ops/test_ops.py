@@ -55,6 +55,14 @@ def test_knn_on_any_sizes_and_with_ties(sizes, k, channels, coarse):
     assert_same_neighbours(x.round() if coarse else x, packing, k, "numba")
 
 
+@pytest.mark.parametrize("channels", [3, 40])
+@pytest.mark.parametrize("value", [1e30, torch.inf, torch.nan])
+def test_knn_stays_inside_each_cloud_when_distances_overflow(channels, value):
+    packing = packed([150, 30])[1]
+    index = knn(value * torch.randn(180, channels), packing, 20)
+    assert (packing.owner[index] == packing.owner[:, None]).all()
+
+
 @pytest.mark.parametrize(("size", "channels"), [(6100, 3), (1700, 32)])
 def test_knn_on_clouds_large_enough_for_the_tree_and_for_tiles(size, channels):
     assert_same_neighbours(torch.randn(size + 9, channels), packed([9, size])[1], 12, "numba")
