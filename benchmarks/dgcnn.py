@@ -51,7 +51,12 @@ def matmul_limit(x):
     needed = sum(inputs * (2 * outputs + points) for inputs, outputs in widths) + 512 * 1024
     rows, weight = x.new_empty(4 * points, 512).normal_(), x.new_empty(needed // 512 // 16 * 16, 512).normal_()
     rows = rows if x.is_cpu else rows.repeat(max(1, batch // 4), 1)
-    return lambda: [linear(rows, weight) for _ in range(max(1, batch * points // len(rows)))]
+
+    def run():
+        for _ in range(max(1, batch * points // len(rows))):
+            linear(rows, weight)  # not kept, or page faults would raise the limit
+
+    return run
 
 
 def geometric(x):
