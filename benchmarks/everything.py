@@ -1,7 +1,7 @@
 """Time and peak memory of each command, and of the public functions on small and large input.
 
 python benchmarks/everything.py [commands] [models] [providers] [policies] [corruptions] [attacks] [defenses]
-    [analysis] [memory]
+    [forward] [analysis] [memory]
 
 A first call gives the rise in memory. Then comes the best of five calls, or one if it is slow,
 with its ratio to the first row of its table.
@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -135,9 +136,35 @@ def defenses():
     table("defense", {name: defend(model, name, fit_steps=0) for name in names}, shapes((1, 1024), (8, 1024)))
 
 
+def profiled(call):
+    """The share of the call that each `(file, function)` takes. The profiler sees one thread, so one is used."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    with cProfile.Profile() as profile:
+        total = seconds(call)
+    torch.set_num_threads(threads)
+    rows = pstats.Stats(profile).stats.items()
+    return Counter({(Path(file).name, name): row[3] / total for (file, _, name), row in rows})
+
+
+@torch.no_grad()
+def forward():
+    """Where DGCNN's forward pass spends its time."""
+    model, x = ARCHITECTURES["dgcnn"](40).eval(), clouds(128, 1024)
+    model(x[:8])
+    spent = profiled(lambda: model(x))
+    shares = {
+        "matmuls": spent["linear.py", "linear"],
+        "choosing neighbours": spent["knn.py", "_select_rows"] + spent["knn.py", "_knn_coordinates"],
+        "the maximum over them": spent["edge_max.py", "edge_max"],
+        "pooling": spent["pool.py", "pool"],
+    }
+    print(f"\nDGCNN, {len(x)} clouds: {', '.join(f'{name} {share:.0%}' for name, share in shares.items())}.")
+
+
 def analysis():
-    """Where `analyze` spends its time. The profiler sees one thread, so one is used."""
-    small, threads = focuskit.open_model("default", "cpu"), torch.get_num_threads()
+    """Where `analyze` spends its time."""
+    small = focuskit.open_model("default", "cpu")
     large = replace(small, name="dgcnn", network=Network(ARCHITECTURES["dgcnn"](40).eval()))
     places = {
         "network": ("network.py", "_run"),
@@ -146,14 +173,11 @@ def analysis():
         "tilt test": ("upright.py", "correct"),
     }
     print(f"\n| analyze, 880 clouds | {' | '.join(places)} |\n|---|" + "--:|" * len(places))
-    torch.set_num_threads(1)
     for model, (influence, policy) in product((small, large), (("argmax", "adaptive"), (None, None))):
-        with cProfile.Profile() as profile:
-            focuskit.analyze(model, DEMO, influence=influence, policy=policy, corruptions=["jitter", "add_local"])
-        spent = {(Path(file).name, name): row[3] for (file, _, name), row in pstats.Stats(profile).stats.items()}
-        shares = (f"{spent.get(place, 0) / spent['analyze.py', 'analyze']:.0%}" for place in places.values())
-        print(f"| {model.name}, {policy or 'default'} policy | {' | '.join(shares)} |", flush=True)
-    torch.set_num_threads(threads)
+        options = {"influence": influence, "policy": policy, "corruptions": ["jitter", "add_local"]}
+        spent = profiled(partial(focuskit.analyze, model, DEMO, **options))
+        shares = " | ".join(f"{spent[place]:.0%}" for place in places.values())
+        print(f"| {model.name}, {policy or 'default'} policy | {shares} |", flush=True)
 
 
 def _analysis_memory(count):
@@ -173,6 +197,6 @@ def memory():
 
 
 if __name__ == "__main__":
-    parts = commands, models, providers, policies, corruptions, attacks, defenses, analysis, memory
+    parts = commands, models, providers, policies, corruptions, attacks, defenses, forward, analysis, memory
     for chosen in sys.argv[1:] or [part.__name__ for part in parts]:
         {part.__name__: part for part in parts}[chosen]()
