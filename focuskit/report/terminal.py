@@ -72,7 +72,8 @@ def print_prediction(prediction: Prediction) -> None:
     seen, effect = len(prediction.indices), "nothing dropped"
     if prediction.dropped or before != after:
         outcome = "changed the class from" if prediction.changed else "kept the class, before"
-        effect = f"dropped {len(prediction.dropped):,} of {seen:,} elements and {outcome} {before}"
+        step = f"dropped {len(prediction.dropped):,} of {seen:,} elements" if prediction.dropped else "looked again"
+        effect = f"{step} and {outcome} {before}"
     facts = [f"{seen:,} of {prediction.total:,} elements sampled"] * (seen < prediction.total - prediction.invalid)
     facts += [f"{prediction.invalid:,} NaN or infinite left out"] * bool(prediction.invalid) + prediction.notes
     lines = [f"{prediction.file}: {after}", f"focus {prediction.focus:.3f}: {judged}", f"refocusing: {effect}"]

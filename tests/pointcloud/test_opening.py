@@ -95,7 +95,7 @@ def test_an_unseen_network_is_analysed_and_calibrated_on_the_training_split(nets
     )
     assert run.code == 0, run.err
     result = json.loads((tmp_path / "out.json").read_text())
-    assert least <= min(result["sets"][0]["kept"]) < 1024
+    assert least <= min(result["sets"][-1]["kept"]) < min(result["sets"][-1]["size"])
     assert result["profile"]["sizes"][-1]["count"] >= 64  # more clouds than were judged
 
 
