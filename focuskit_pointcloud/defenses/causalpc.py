@@ -1,5 +1,6 @@
 """CausalPC (Huang et al., 2024), as far as its supplement describes it."""
 
+import copy
 from collections.abc import Iterator
 
 import torch
@@ -7,6 +8,8 @@ from torch import Tensor, nn
 
 from focuskit.batch import cache_sized
 from focuskit.errors import FocuskitError, whole
+from focuskit.samples import Samples
+from focuskit.seeding import seeded
 from focuskit_pointcloud.attacks.geometry import take
 from focuskit_pointcloud.defenses.base import Defense, Trained, cross_entropy
 from focuskit_pointcloud.defenses.dupnet import Upsampling
@@ -66,6 +69,21 @@ class CausalPC(Upsampling, Trained):
 
     def loss(self, points: Tensor, labels: Tensor) -> Tensor:
         return cross_entropy(self._averaged(points, None, 1, 1), labels)
+
+    def fit(self, samples: Samples, steps: int) -> None:
+        """The published rate wrecks a head of small weights. A fit that clearly raises the loss is redone slower."""
+        start, before = copy.deepcopy(self.state_dict()), self._loss_on(samples)
+        super().fit(samples, steps)
+        if self._loss_on(samples) > 1.1 * before:
+            self.load_state_dict(start)
+            self.learning_rate /= 10
+            super().fit(samples, steps)
+
+    @torch.no_grad()
+    def _loss_on(self, samples: Samples) -> float:
+        some = samples.sample(64, seed=0).to(device := self.plain.refocuser.network.device)
+        with seeded(device, 0):
+            return float(cross_entropy(self._averaged(some.elements, some.mask, 1, 1), some.labels))
 
     def trainable(self) -> Iterator[nn.Parameter]:
         yield from self.attention.parameters()

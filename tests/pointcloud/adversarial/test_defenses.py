@@ -62,6 +62,15 @@ def test_defenses_wrap_a_foreign_module(toy, spec):
     assert logits.shape == (2, 4) and logits.isfinite().all()
 
 
+def test_a_causalpc_fit_that_does_harm_is_redone_at_a_lower_rate(toy):
+    wild, calm, fresh = (defend(toy.model, "causalpc:1:1", fit_steps=0) for _ in range(3))
+    wild.learning_rate, calm.learning_rate = 1.0, 1e-6
+    for victim in (wild, calm):
+        victim.fit(toy.data.split("train"), 1)
+    moved = max((one - other).abs().max() for one, other in zip(wild.parameters(), fresh.parameters(), strict=True))
+    assert (wild.learning_rate, calm.learning_rate) == (0.1, 1e-6) and 0 < moved <= 0.1
+
+
 def test_unfitted_causalpc_keeps_the_default_models_answer():
     model = open_model("default")
     points = open_data("demo", model.modality).split("test").elements[:2]
