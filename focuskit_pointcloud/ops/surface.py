@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from focuskit.kernels import array
+from focuskit.kernels import array, backend
 from focuskit.memory import recall
 from focuskit_pointcloud.ops.knn import knn
 from focuskit_pointcloud.ops.neighbour_sum import neighbour_sum
@@ -30,7 +30,7 @@ class Surface(NamedTuple):
 
 def surface(points: Tensor, packing: Packing) -> Surface:
     """On the CPU, a network, its influence and its policy share one search."""
-    if points.requires_grad or not points.is_cpu:
+    if points.requires_grad or backend(points) != "numba":
         return _measure(points, packing)
     return recall((Surface, packing.sizes.tobytes(), array(points).tobytes()), lambda: _measure(points, packing))
 
