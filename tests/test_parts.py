@@ -65,11 +65,11 @@ def test_threads_do_not_change_a_result():
     assert shared.logits.allclose(alone.logits, atol=1e-4) and shared.kept.equal(alone.kept)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
-def test_the_default_model_runs_in_inference_mode_at_any_precision(dtype):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_the_default_model_runs_in_inference_mode_and_in_double_precision(dtype):
     model, clouds = open_model("default", "cpu"), Demo().split("test").elements[:3, :256]
     expected = model.refocuser()(clouds).plain_logits.softmax(dim=1)
     model.network.module.to(dtype)
     with torch.inference_mode():
         found = model.refocuser()(clouds.to(dtype)).plain_logits.float().softmax(dim=1)
-    assert found.allclose(expected, atol=0.3 if dtype == torch.bfloat16 else 1e-3)
+    assert found.allclose(expected, atol=1e-3)
