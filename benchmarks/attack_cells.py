@@ -188,7 +188,7 @@ class Bench:
         """Opened once, with a profile."""
         model = open_model(dict(self.models)[name], self.device)
         if name != SHIPPED:
-            model.card.influence = "votes-by-area" if name == SMALL else "argmax"  # the paper's
+            model.card.influence = "votes-by-area" if name == SMALL else "argmax"  # argmax is the paper's
         if model.refocuser().profile is None:
             model.calibrate(self.data.split("train").sample(64, 0))
         return model

@@ -88,9 +88,10 @@ def main():
             negatives = thinned(size) if size < full else clean["over-focus"]
             positives = measure(model, samples, full)[0] if size > full else levels[-1]["over-focus"]
             equal.append(auroc(negatives, positives))
-        cells = [with_interval(clean[kind], [each[kind] for each in levels]) for kind in clean]
-        others = [cell.split()[0] for cell in cells[2:]]
-        print(f"| {name} | {cells[0]} | {np.mean(equal):.3f} | {' | '.join([cells[1], *others])} |", flush=True)
+        pairs = [(clean[kind], [each[kind] for each in levels]) for kind in clean]
+        over, either = (with_interval(*pair) for pair in pairs[:2])
+        others = (f"{auroc(normal, np.concatenate(damaged)):.3f}" for normal, damaged in pairs[2:])
+        print(f"| {name} | {over} | {np.mean(equal):.3f} | {either} | {' | '.join(others)} |", flush=True)
 
     print(f"\n| points | false alarms at a nominal 5%, {len(test):,} clean clouds |\n|--:|--:|")
     for size in (256, 512, 1024):

@@ -78,13 +78,18 @@ def own_mce(row, baseline):
     if baseline is None or (row.title, row.budget.seed) != (baseline.title, baseline.budget.seed):
         return "no baseline"
     shared = np.intersect1d(row.indices, baseline.indices)
-    errors = np.concatenate([row.errors(shared), baseline.errors(shared)])
+    return "1" if row is baseline else _ratio(*paired_mce(row.errors(shared), baseline.errors(shared)))
+
+
+def paired_mce(errors, baseline_errors):
+    """The mCE and its interval, from two models' wrong levels `(corruptions, clouds)` on the same clouds."""
+    both = np.concatenate([errors, baseline_errors])
 
     def mce(means):
         ours, theirs = np.split(means, 2)
-        return (ours / theirs.clip(min=1 / len(shared))).mean(axis=0)
+        return (ours / theirs.clip(min=1 / both.shape[1])).mean(axis=0)
 
-    return "1" if row is baseline else _ratio(mce(errors.mean(axis=1)), bootstrap(errors, mce))
+    return mce(both.mean(axis=1)), bootstrap(both, mce)
 
 
 def render(rows):

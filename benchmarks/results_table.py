@@ -7,9 +7,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from reproduce_table import Row
+from reproduce_table import Row, paired_mce
 
-from focuskit.evaluation.metrics import bootstrap
 from focuskit.evaluation.results import Analysis
 
 analysis = Analysis.model_validate_json(Path(sys.argv[1]).read_bytes())
@@ -32,13 +31,5 @@ if (analysis.data, analysis.seed) == (baseline.title, baseline.budget.seed) and 
         wrong = dict.fromkeys(names, 0)
         for each in analysis.sets[1:]:
             wrong[each.corruption] += np.not_equal(getattr(each, side), each.label)
-        errors = np.concatenate([list(wrong.values()), baseline.errors(analysis.indices)])
-
-        def mce(means):
-            return np.divide(*np.split(means, 2)).mean(axis=0)
-
-        print(
-            "\nmCE against our DGCNN, {}: {:.3f} [{:.3f}, {:.3f}]".format(
-                side, mce(errors.mean(axis=1)), *bootstrap(errors, mce)
-            )
-        )
+        mce, (low, high) = paired_mce(list(wrong.values()), baseline.errors(analysis.indices))
+        print(f"\nmCE against our DGCNN, {side}: {mce:.3f} [{low:.3f}, {high:.3f}]")
