@@ -3,23 +3,23 @@ theme: readthedocs
 nav:
   - Tutorial: index.md
   - How to:
-      - Wrap your own model: wrap-your-model.md
-      - Work with scans: scans.md
-      - Train a model: training.md
-      - Read and share reports: reports.md
-      - Add a modality: add-a-modality.md
-  - Concepts: concepts.md
+      - Wrap your own model: how-to/wrap-your-model.md
+      - Work with scans: how-to/scans.md
+      - Train a model: how-to/training.md
+      - Read and share reports: how-to/reports.md
+      - Add a modality: how-to/add-a-modality.md
+  - Concepts: reference/concepts.md
   - Reference:
-      - Commands: cli.md
-      - Models: models.md
-      - Methods: methods.md
-      - Data sets: datasets.md
-      - Stored formats: formats.md
+      - Commands: reference/cli.md
+      - Models: reference/models.md
+      - Methods: reference/methods.md
+      - Data sets: reference/datasets.md
+      - Stored formats: reference/formats.md
   - Results:
-      - The default model: results.md
-      - The paper's tables: reproduction.md
-      - Outliers: outliers.md
-      - Images, text and audio: modalities.md
-      - Attacks: attacks.md
-      - Defenses: defenses.md
-      - Speed: speed.md
+      - The default model: results/default-model.md
+      - The paper's tables: results/reproduction.md
+      - Outliers: results/outliers.md
+      - Images, text and audio: results/modalities.md
+      - Attacks: results/attacks.md
+      - Defenses: results/defenses.md
+      - Speed: results/speed.md

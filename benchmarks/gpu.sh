@@ -10,7 +10,7 @@ python -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "e
 
 case "${1:-}" in
 check) python -m pytest -q -n 4 -k "triton or on_the_gpu" tests/influence tests/pointcloud tests/test_gpu.py ;;
-speed) python benchmarks/dgcnn.py --device cuda --batch 64 ;;
+speed) python -m benchmarks.speed.dgcnn --device cuda --batch 64 ;;
 train)
     out=${2:-runs/dgcnn-paper.safetensors}
     [ -e "$out" ] && { echo "$out is finished."; exit; }

@@ -7,48 +7,48 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from focuskit.batch import pad as pad
-    from focuskit.calibration import calibrate as calibrate
-    from focuskit.entropy import focus as focus
-    from focuskit.errors import FocuskitError as FocuskitError
+    from focuskit.data.batch import pad as pad
+    from focuskit.data.samples import Samples as Samples
     from focuskit.evaluation.analyze import analyze as analyze
     from focuskit.influence import Influence as Influence
     from focuskit.influence import InfluenceProvider as InfluenceProvider
     from focuskit.loading import open_data as open_data
     from focuskit.loading import open_model as open_model
+    from focuskit.modality.recipe import Recipe as Recipe
     from focuskit.network import Network as Network
-    from focuskit.profile import CalibratedRule as CalibratedRule
-    from focuskit.profile import FocusProfile as FocusProfile
-    from focuskit.profile import SigmaRule as SigmaRule
-    from focuskit.profile import Verdict as Verdict
     from focuskit.refocus.refocuser import Refocuser as Refocuser
     from focuskit.report.runs import open_runs as open_runs
-    from focuskit.samples import Samples as Samples
+    from focuskit.support.errors import FocuskitError as FocuskitError
+    from focuskit.training.calibrate import calibrate as calibrate
     from focuskit.training.job import refocus_train as refocus_train
     from focuskit.training.loop import train as train
-    from focuskit.training.recipe import Recipe as Recipe
+    from focuskit.verdict.entropy import focus as focus
+    from focuskit.verdict.profile import FocusProfile as FocusProfile
+    from focuskit.verdict.rules import CalibratedRule as CalibratedRule
+    from focuskit.verdict.rules import SigmaRule as SigmaRule
+    from focuskit.verdict.rules import Verdict as Verdict
 
 __version__ = "0.2.0"
 
 _HOMES = {
-    "CalibratedRule": "profile",
-    "FocusProfile": "profile",
-    "FocuskitError": "errors",
+    "CalibratedRule": "verdict.rules",
+    "FocusProfile": "verdict.profile",
+    "FocuskitError": "support.errors",
     "Influence": "influence",
     "InfluenceProvider": "influence",
     "Network": "network",
-    "Recipe": "training.recipe",
+    "Recipe": "modality.recipe",
     "Refocuser": "refocus.refocuser",
-    "Samples": "samples",
-    "SigmaRule": "profile",
-    "Verdict": "profile",
+    "Samples": "data.samples",
+    "SigmaRule": "verdict.rules",
+    "Verdict": "verdict.rules",
     "analyze": "evaluation.analyze",
-    "calibrate": "calibration",
-    "focus": "entropy",
+    "calibrate": "training.calibrate",
+    "focus": "verdict.entropy",
     "open_data": "loading",
     "open_model": "loading",
     "open_runs": "report.runs",
-    "pad": "batch",
+    "pad": "data.batch",
     "refocus_train": "training.job",
     "train": "training.loop",
 }

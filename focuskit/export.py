@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from focuskit.errors import FocuskitError
 from focuskit.loading import find_data
-from focuskit.progress import track
-from focuskit.registry import choose
+from focuskit.support.errors import FocuskitError
+from focuskit.support.progress import track
+from focuskit.support.registry import choose
 
 
 class Corrupted(BaseModel):

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from focuskit.errors import FocuskitError
+from focuskit.data.sources import Source, data_folder
 from focuskit.modality import installed
-from focuskit.registry import choose
-from focuskit.sources import Source, data_folder
+from focuskit.support.errors import FocuskitError
+from focuskit.support.registry import choose
 
 
 class Entry(BaseModel):

@@ -10,12 +10,12 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor
 
-from focuskit.batch import pad
-from focuskit.dataset import Dataset, Split
-from focuskit.errors import FocuskitError
-from focuskit.files import read_text
-from focuskit.progress import track
-from focuskit.samples import Samples, sample_indices
+from focuskit.data.batch import pad
+from focuskit.data.dataset import Dataset, Split
+from focuskit.data.samples import Samples, sample_indices
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import read_text
+from focuskit.support.progress import track
 
 T = TypeVar("T")
 Labelled = list[tuple[T, str]]

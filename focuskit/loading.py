@@ -5,14 +5,13 @@ from pathlib import Path
 
 import torch
 
-from focuskit.checkpoint import load_weights, read_checkpoint
-from focuskit.dataset import Dataset
-from focuskit.errors import FocuskitError
-from focuskit.modality import Modality, installed
-from focuskit.model import Model
+from focuskit.data.dataset import Dataset
+from focuskit.modality import Modality, Model, installed
+from focuskit.modality.checkpoint import load_weights, read_checkpoint
 from focuskit.network import Network
-from focuskit.plugins import install_hint
-from focuskit.registry import choose
+from focuskit.support.errors import FocuskitError
+from focuskit.support.hints import install_hint
+from focuskit.support.registry import choose
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:

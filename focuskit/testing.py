@@ -13,16 +13,15 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from focuskit.batch import along, checked, full_mask
-from focuskit.checkpoint import ModelCard, load_weights, read_checkpoint
-from focuskit.dataset import Dataset
+from focuskit.data.batch import along, checked, full_mask
+from focuskit.data.dataset import Dataset
+from focuskit.data.samples import Samples
 from focuskit.influence import InfluenceProvider
-from focuskit.modality import Modality
-from focuskit.model import Model
+from focuskit.modality import Modality, Model
+from focuskit.modality.checkpoint import ModelCard, load_weights, read_checkpoint
 from focuskit.network import Network
-from focuskit.probe import evaluating
+from focuskit.network.hooks import evaluating
 from focuskit.refocus.filter import random_subset
-from focuskit.samples import Samples
 
 _SAMPLES = 4
 _TOLERANCE = 2e-3  # of the largest value: kernels round differently for other shapes

@@ -7,23 +7,20 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from focuskit.attack_result import AttackResult
-from focuskit.checkpoint import ModelCard
-from focuskit.cleaning import Cleaning
-from focuskit.dataset import Dataset
+from focuskit.data.dataset import Dataset
+from focuskit.data.samples import Samples
 from focuskit.inputs import Input
-from focuskit.modality import Modality
-from focuskit.model import Model
-from focuskit.samples import Samples
-from focuskit.training.recipe import Recipe
+from focuskit.modality import Modality, Model
+from focuskit.modality.checkpoint import ModelCard
+from focuskit.modality.recipe import Recipe
 from focuskit.view import Cloud
 from focuskit_pointcloud import augment, io, methods, opening
-from focuskit_pointcloud.convention import DEFAULTS, to_input
 from focuskit_pointcloud.data import SOURCES, open_clouds, suite
+from focuskit_pointcloud.data.published import PUBLISHED
+from focuskit_pointcloud.io.convention import DEFAULTS, to_input
+from focuskit_pointcloud.methods.recipes import RECIPES, compose
+from focuskit_pointcloud.methods.upright import Upright
 from focuskit_pointcloud.models import ARCHITECTURES
-from focuskit_pointcloud.published import PUBLISHED
-from focuskit_pointcloud.recipes import RECIPES, compose
-from focuskit_pointcloud.upright import Upright
 
 _SHIPPED = {path.stem: path for path in (Path(__file__).parent / "weights").glob("*.safetensors")}
 
@@ -56,16 +53,6 @@ class PointClouds(Modality):
     def read_input(self, path: Path, card: ModelCard, seed: int = 0, up: str | None = None) -> Input | list[Input]:
         inputs = [to_input(scan, card.convention, seed, up) for scan in io.read_all(path)]
         return inputs[0] if len(inputs) == 1 else [replace(each, name=str(at)) for at, each in enumerate(inputs)]
-
-    def clean(self, file: Path, out: Path, **options: Any) -> Cleaning:
-        from focuskit_pointcloud.outliers import clean
-
-        return clean(file, out, **options)
-
-    def attack(self, model: Model, data: str, **options: Any) -> AttackResult:
-        from focuskit_pointcloud.attacks.run import run_attack
-
-        return run_attack(model, data, **options)
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         return DEFAULTS | {"points": samples.elements.shape[1]}

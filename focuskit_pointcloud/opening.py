@@ -12,20 +12,19 @@ from typing import Any
 
 from torch import nn
 
-from focuskit.checkpoint import ModelCard, load_weights, read_checkpoint
-from focuskit.errors import FocuskitError
-from focuskit.files import read_names
-from focuskit.modality import Modality
-from focuskit.model import Model
+from focuskit.modality import Modality, Model
+from focuskit.modality.checkpoint import ModelCard, load_weights, read_checkpoint
 from focuskit.network import Network
-from focuskit.registry import choose
-from focuskit.weights import read_weights
-from focuskit_pointcloud.convention import DEFAULTS
+from focuskit.network.weights import read_weights
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import read_names
+from focuskit.support.registry import choose
 from focuskit_pointcloud.data import modelnet40, scanobjectnn, shapenet
 from focuskit_pointcloud.data.base import POINTS
+from focuskit_pointcloud.io.convention import DEFAULTS
+from focuskit_pointcloud.methods.recipes import RECIPES
 from focuskit_pointcloud.models.foreign import convert
 from focuskit_pointcloud.models.wrapped import WrappedNetwork
-from focuskit_pointcloud.recipes import RECIPES
 
 _FACTORY = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 _USUAL_CLASSES = {len(known.CLASSES): known.CLASSES for known in (modelnet40, scanobjectnn, shapenet)}

@@ -20,7 +20,7 @@ def blocks(page, language):
 
 def test_wrapping_a_model():
     names = {}
-    for block in blocks("wrap-your-model.md", "python"):
+    for block in blocks("how-to/wrap-your-model.md", "python"):
         exec(block, names)
     assert names["refocuser"](names["batch"]).focus.argmax() == 0
 
@@ -28,8 +28,8 @@ def test_wrapping_a_model():
 @pytest.fixture
 def series(tmp_path, monkeypatch):
     """The page's module as an installed distribution, beside data for it."""
-    project = tomllib.loads(blocks("add-a-modality.md", "toml")[0])["project"]
-    (tmp_path / "focuskit_series.py").write_text(blocks("add-a-modality.md", "python")[0])
+    project = tomllib.loads(blocks("how-to/add-a-modality.md", "toml")[0])["project"]
+    (tmp_path / "focuskit_series.py").write_text(blocks("how-to/add-a-modality.md", "python")[0])
     (info := tmp_path / "focuskit_series-0.1.0.dist-info").mkdir()
     (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
     ((group, points),) = project["entry-points"].items()
@@ -50,9 +50,9 @@ def series(tmp_path, monkeypatch):
 
 
 def test_adding_a_modality(series, cli):
-    module, check = blocks("add-a-modality.md", "python")
+    module, check = blocks("how-to/add-a-modality.md", "python")
     assert len(module.splitlines()) < 50
-    for line in blocks("add-a-modality.md", "sh")[0].splitlines():
+    for line in blocks("how-to/add-a-modality.md", "sh")[0].splitlines():
         ran = cli(*shlex.split(line)[1:])
         assert ran.code == 0, ran.err
     assert "walk" in ran.out.replace("recordings/walk", "")

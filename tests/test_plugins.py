@@ -8,9 +8,10 @@ import pytest
 import torch
 from torch import nn
 
-from focuskit import FocuskitError, Refocuser, Verdict, plugins
+from focuskit import FocuskitError, Refocuser, Verdict
 from focuskit.listed import Listed, labelled_files
 from focuskit.refocus.trim import Trim
+from focuskit.support import hints
 
 
 @pytest.mark.parametrize(
@@ -23,11 +24,12 @@ from focuskit.refocus.trim import Trim
     ],
 )
 def test_a_missing_plugin_gives_its_install_command(arguments, plugin, cli, monkeypatch, tmp_path):
-    from focuskit import modality, registry
+    from focuskit import modality
+    from focuskit.support import registry
 
     for module in (modality, registry):
         monkeypatch.setattr(module, "entry_points", distribution("focuskit").entry_points.select)
-    monkeypatch.setattr(plugins, "distributions", lambda name: [])
+    monkeypatch.setattr(hints, "distributions", lambda name: [])
     monkeypatch.chdir(tmp_path)
     (tmp_path / "clip.WAV").write_bytes(b"RIFF")
     modality.installed.cache_clear()

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from focuskit.checkpoint import ModelCard, write_checkpoint
+from focuskit.data.samples import Samples
 from focuskit.loading import open_model
-from focuskit.predict import Predictions, predict
-from focuskit.samples import Samples
+from focuskit.modality.checkpoint import ModelCard, write_checkpoint
+from focuskit.predict import predict
+from focuskit.results.predictions import Predictions
 from focuskit_pointcloud import io
-from focuskit_pointcloud.convention import normalise
+from focuskit_pointcloud.io.convention import normalise
 from focuskit_pointcloud.models import ARCHITECTURES
 
 

@@ -1,14 +1,12 @@
 import importlib
 import sys
-from pathlib import Path
 
 import pytest
 
 
 @pytest.fixture
 def reproduce(monkeypatch, capsys, tmp_path):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
-    script = importlib.import_module("reproduce")
+    script = importlib.import_module("benchmarks.accuracy.reproduce")
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["reproduce.py", *map(str, arguments), "--out", str(tmp_path / "results")])

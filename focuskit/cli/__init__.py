@@ -1,20 +1,30 @@
 """The `focuskit` command.
 
-Each module here with a `command` function or an `app` is the subcommand of its name. They import
-torch inside their functions, so that `--help` is quick.
+Other packages add subcommands through the entry-point group `focuskit.commands`. Every subcommand
+imports torch inside its function, so that `--help` is quick.
 """
 
-import importlib
 import io
 import os
-import pkgutil
 import sys
+from importlib.metadata import entry_points
 from typing import Annotated
 
 import typer
 
 import focuskit
-from focuskit.errors import FocuskitError, first_fault
+from focuskit.cli import analyze, calibrate, certify, corrupt, data, predict, refocus_train, report
+from focuskit.support.errors import FocuskitError, first_fault
+
+_COMMANDS = {
+    "analyze": analyze,
+    "calibrate": calibrate,
+    "certify": certify,
+    "corrupt": corrupt,
+    "predict": predict,
+    "refocus-train": refocus_train,
+    "report": report,
+}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -32,12 +42,11 @@ def _root(
     """Measure, flag and repair over- and under-focus in neural networks."""
 
 
-for _found in pkgutil.iter_modules(__path__):
-    _module, _name = importlib.import_module(f"{__name__}.{_found.name}"), _found.name.replace("_", "-")
-    if hasattr(_module, "command"):
-        app.command(_name)(_module.command)
-    elif hasattr(_module, "app"):
-        app.add_typer(_module.app, name=_name)
+for _name, _module in _COMMANDS.items():
+    app.command(_name)(_module.command)
+for _point in entry_points(group="focuskit.commands"):
+    app.command(_point.name)(_point.load())
+app.add_typer(data.app, name="data")
 
 
 def main() -> None:

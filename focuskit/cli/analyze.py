@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from focuskit.cli import options, outputs
 
-_GATE = "Exit with status 3 if"
+_FAILS = "Exit with status 3 if"
 
 
 def command(
@@ -30,27 +30,27 @@ def command(
         Option(min=0, metavar="N", help="Samples of each set for the page. [default: 16 with --html, else 0]"),
     ] = None,
     min_accuracy: Annotated[
-        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_GATE} refocused clean accuracy is lower.")
+        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_FAILS} refocused clean accuracy is lower.")
     ] = None,
     min_corrupted_accuracy: Annotated[
-        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_GATE} refocused corrupted accuracy is lower.")
+        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_FAILS} refocused corrupted accuracy is lower.")
     ] = None,
-    max_mce: Annotated[float | None, Option(min=0, metavar="CE", help=f"{_GATE} refocused mCE is higher.")] = None,
+    max_mce: Annotated[float | None, Option(min=0, metavar="CE", help=f"{_FAILS} refocused mCE is higher.")] = None,
     max_flagged: Annotated[
-        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_GATE} more of the clean set is out of focus.")
+        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_FAILS} more of the clean set is out of focus.")
     ] = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
     """Accuracy and focus per corruption, plain and refocused."""
     from focuskit.evaluation.analyze import EXAMPLES, analyze
-    from focuskit.evaluation.gate import Gate
+    from focuskit.evaluation.limits import Limits
     from focuskit.loading import open_data, open_model
     from focuskit.report.terminal import print_analysis
 
     outputs.check_apart([model, data], json=json, html=html, csv=csv)
     rule = options.rule(false_alarm, alpha, beta)
-    gate = Gate(
+    limits = Limits(
         min_accuracy=min_accuracy,
         min_corrupted_accuracy=min_corrupted_accuracy,
         max_mce=max_mce,
@@ -58,7 +58,7 @@ def command(
     )
     opened = open_model(model, device, layer)
     dataset = open_data(data, opened.modality)
-    gate.check_measurable(dataset, corruption)
+    limits.check_measurable(dataset, corruption)
     analysis = analyze(
         opened,
         dataset,
@@ -72,6 +72,6 @@ def command(
     )
     outputs.write(analysis, json, html, csv)
     print_analysis(analysis)
-    if failures := gate.failures(analysis):
+    if failures := limits.failures(analysis):
         print(*(f"failed: {failure}" for failure in failures), sep="\n", file=sys.stderr)
         raise Exit(3)

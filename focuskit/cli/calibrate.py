@@ -22,8 +22,8 @@ def command(
     device: options.Device = "auto",
 ) -> None:
     """Fit a model's focus profile on training data."""
-    from focuskit.calibration import CALIBRATION_SAMPLES, calibrate
     from focuskit.loading import open_model
+    from focuskit.training.calibrate import CALIBRATION_SAMPLES, calibrate
 
     outputs.check_apart([model, data, out], json=json)
     opened = open_model(model, device, layer)

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from focuskit.errors import FocuskitError
-from focuskit.files import check_writable, write_text
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import check_writable, write_text
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from focuskit.profile import Rule
+    from focuskit.verdict.rules import Rule
 
 
 def writable(path: Path | None) -> Path | None:
@@ -45,7 +45,7 @@ Json = Annotated[Path | None, Option("--json", metavar="FILE", callback=writable
 
 def rule(false_alarm: float | None, alpha: float | None, beta: float | None) -> "Rule":
     """The rule that `--false-alarm`, or `--alpha` and `--beta`, ask for."""
-    from focuskit.profile import CalibratedRule, SigmaRule
+    from focuskit.verdict.rules import CalibratedRule, SigmaRule
 
     if sigmas := {name: value for name, value in (("alpha", alpha), ("beta", beta)) if value is not None}:
         if false_alarm is not None:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from focuskit.cli.options import writable, write_json
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 
 if TYPE_CHECKING:
-    from focuskit.report.document import Reportable
+    from focuskit.results.base import Reportable
 
 Html = Annotated[
     Path | None, Option("--html", metavar="FILE", callback=writable, help="Write a page that works offline.")

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from focuskit.cli import options, outputs
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 
 Up = Annotated[
     Literal["x", "y", "z", "-x", "-y", "-z"] | None,

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from focuskit.cli import options, outputs
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 
 
 def command(

@@ -1,1 +1,1 @@
-"""Accuracy, corruption errors and detection, with intervals."""
+"""Running a model over a data set, to measure it."""

@@ -8,17 +8,17 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from focuskit.dataset import Dataset
-from focuskit.distributed import shared_map
+from focuskit.data.dataset import Dataset
+from focuskit.data.samples import Samples, sample_indices
 from focuskit.evaluation.examples import view_of, worst_of_each
-from focuskit.evaluation.results import CLEAN, Analysis, Example, SetResult
-from focuskit.evaluation.summary import corruption_rows, summarise
 from focuskit.loading import open_data, open_model
-from focuskit.model import Model
-from focuskit.profile import Rule
+from focuskit.modality import Model
 from focuskit.refocus.refocuser import Refocuser
-from focuskit.registry import choose
-from focuskit.samples import Samples, sample_indices
+from focuskit.results.analysis import CLEAN, Analysis, Example, SetResult
+from focuskit.results.summary import corruption_rows, summarise
+from focuskit.support.distributed import shared_map
+from focuskit.support.registry import choose
+from focuskit.verdict.rules import Rule
 from focuskit.view import MOST_BYTES
 
 EXAMPLES = 16

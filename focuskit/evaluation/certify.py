@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from focuskit.batch import checked
-from focuskit.dataset import Dataset
-from focuskit.errors import FocuskitError
-from focuskit.evaluation.metrics import Interval, wilson
+from focuskit.data.batch import checked
+from focuskit.data.dataset import Dataset
 from focuskit.loading import open_data, open_model
-from focuskit.model import Model
-from focuskit.progress import track
+from focuskit.modality import Model
 from focuskit.refocus.pointguard import PointGuard, certified_size
+from focuskit.results.metrics import Interval, wilson
+from focuskit.support.errors import FocuskitError
+from focuskit.support.progress import track
 
 
 class CertifiedAccuracy(BaseModel):

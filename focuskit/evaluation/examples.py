@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from focuskit.model import Model
+from focuskit.modality import Model
 from focuskit.view import View
 
 

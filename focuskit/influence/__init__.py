@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 
-from focuskit import registry
 from focuskit.influence import gradient
 from focuskit.influence.argmax import ArgmaxCount
 from focuskit.influence.base import Influence, InfluenceProvider
 from focuskit.influence.gradient import Captum
-from focuskit.influence.magnitude import FeatureSum
+from focuskit.influence.magnitude import FeatureMagnitude
+from focuskit.support import registry
 
-__all__ = ["PROVIDERS", "ArgmaxCount", "Captum", "FeatureSum", "Influence", "InfluenceProvider", "provider"]
+__all__ = ["PROVIDERS", "ArgmaxCount", "Captum", "FeatureMagnitude", "Influence", "InfluenceProvider", "provider"]
 
 PROVIDERS: dict[str, Callable[..., InfluenceProvider]] = {
     "argmax": ArgmaxCount,
-    "feature-sum": FeatureSum,
+    "feature-sum": FeatureMagnitude,
     "saliency": gradient.saliency,
     "input-x-gradient": gradient.input_x_gradient,
     "integrated-gradients": gradient.integrated_gradients,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from focuskit.kernels.chunks import in_parts
 from focuskit.network import Network
-from focuskit.parts import in_parts
-from focuskit.probe import evaluating
+from focuskit.network.hooks import evaluating
 
 
 class Influence(NamedTuple):
@@ -29,7 +29,7 @@ class InfluenceProvider(ABC):
     """Says how much each element counts towards a network's answer.
 
     Attributes:
-        reentrant: several threads may be in `measure` at once; see `focuskit.parts.in_parts`.
+        reentrant: several threads may be in `measure` at once; see `focuskit.kernels.chunks.in_parts`.
     """
 
     reentrant = False

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
 from focuskit.influence.base import Influence, InfluenceProvider
 from focuskit.network import Network
+from focuskit.support.errors import FocuskitError
 
 
 class Captum(InfluenceProvider):

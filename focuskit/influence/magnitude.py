@@ -7,7 +7,7 @@ from focuskit.influence.base import Influence, InfluenceProvider
 from focuskit.network import Network
 
 
-class FeatureSum(InfluenceProvider):
+class FeatureMagnitude(InfluenceProvider):
     """`I_j = sum over channels c of |F[j, c]|`."""
 
     reentrant = True

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from focuskit.errors import whole
 from focuskit.refocus.filter import keep_least
 from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
-from focuskit.training.steps import TrainingBatch
+from focuskit.refocus.steps import TrainingBatch
+from focuskit.support.errors import whole
 
 
 @dataclass(frozen=True)

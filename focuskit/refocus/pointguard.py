@@ -7,12 +7,12 @@ import torch
 from scipy.special import betaincinv
 from torch import Tensor
 
-from focuskit.errors import whole
 from focuskit.refocus.filter import random_subset
 from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
+from focuskit.refocus.steps import TrainingBatch
 from focuskit.refocus.subsets import canonical_order, draw_subsets, gather_members
-from focuskit.training.steps import TrainingBatch
+from focuskit.support.errors import whole
 
 _ELEMENTS_AT_ONCE = 2**22
 _SMOOTHING = 0.2  # keeps logits finite, and a unanimous vote from raising the validation loss

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-from focuskit import registry
-from focuskit.errors import whole
 from focuskit.refocus.filter import adaptive_count
 from focuskit.refocus.gated import Gated
 from focuskit.refocus.policy import Policy
 from focuskit.refocus.trim import Trim
+from focuskit.support import registry
+from focuskit.support.errors import whole
 
 if TYPE_CHECKING:
     from focuskit.refocus.refocuser import Reading, Refocuser

@@ -8,19 +8,20 @@ import torch
 from torch import Tensor, nn
 
 from focuskit import influence as providers
-from focuskit.batch import checked
-from focuskit.entropy import focus
-from focuskit.errors import FocuskitError
+from focuskit.data.batch import checked
+from focuskit.data.samples import Samples
 from focuskit.influence import InfluenceProvider
-from focuskit.memory import Memory, remembering
+from focuskit.kernels.chunks import in_parts
+from focuskit.kernels.memo import Memory, remembering
 from focuskit.network import Network
-from focuskit.parts import in_parts
-from focuskit.probe import evaluating
-from focuskit.profile import CalibratedRule, FocusProfile, Rule
+from focuskit.network.hooks import evaluating
 from focuskit.refocus import policies
 from focuskit.refocus.filter import keep_least, random_subset
 from focuskit.refocus.policy import Policy
-from focuskit.samples import Samples
+from focuskit.support.errors import FocuskitError
+from focuskit.verdict.entropy import focus
+from focuskit.verdict.profile import FocusProfile
+from focuskit.verdict.rules import CalibratedRule, Rule
 
 # Calibration also sees these shares of each sample, since focus depends on size.
 THINNED = (1.0, 0.85, 0.7, 0.5, 0.35, 0.25, 0.125)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from focuskit.memory import remembering
+from focuskit.kernels.memo import remembering
 from focuskit.refocus.gated import Gated
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit.batch import along
+from focuskit.data.batch import along
 
 
 def canonical_order(elements: Tensor, mask: Tensor) -> Tensor:

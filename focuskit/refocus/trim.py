@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
-from focuskit.profile import Verdict
 from focuskit.refocus.policy import Policy
+from focuskit.support.errors import FocuskitError
+from focuskit.verdict.rules import Verdict
 
 if TYPE_CHECKING:
     from focuskit.refocus.refocuser import Reading, Refocuser

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from focuskit.evaluation.results import CLEAN, OUTCOMES, Analysis, Example, SetResult
-from focuskit.profile import Verdict
 from focuskit.report import findings, plots, words
-from focuskit.report.document import Answer, Browser, Card, Cell, Estimate, Report, Stat, Table, Tags
 from focuskit.report.measures import SIDES, Measures
+from focuskit.results.analysis import CLEAN, OUTCOMES, Analysis, Example, SetResult
+from focuskit.results.document import Browser, Caption, Card, Cell, Estimate, Report, Stat, Table, Tags
+from focuskit.verdict.rules import Verdict
 
 OVERALL = {
     "clean_accuracy": ("clean accuracy", ".1%"),
@@ -123,7 +123,7 @@ def _card(analysis: Analysis, each: SetResult, example: Example, tags: Tags, fac
     for side in SIDES:
         predicted = getattr(each, side)[row]
         text = f"{analysis.classes[predicted]} ({getattr(example, side):.0%})"
-        answers.append(Answer(heading=side.capitalize(), text=text, right=predicted == each.label[row]))
+        answers.append(Caption(heading=side.capitalize(), text=text, right=predicted == each.label[row]))
     expected = analysis.profile.moments([each.size[row]])[0][0]
     facts = facts | {
         "outcome": tags["Outcome"],

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from focuskit.evaluation.results import CLEAN, Analysis
 from focuskit.report import analysis, plots, words
-from focuskit.report.document import Cell, Estimate, Report, Stat, Table
 from focuskit.report.measures import Measures, direction, estimate
+from focuskit.results.analysis import CLEAN, Analysis
+from focuskit.results.document import Cell, Estimate, Report, Stat, Table
 from focuskit.view import MOST_BYTES
 
 

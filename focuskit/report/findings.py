@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from focuskit.evaluation.results import CLEAN
-from focuskit.report.document import Estimate
 from focuskit.report.measures import CORRUPTED, Measures, direction
 from focuskit.report.words import counted, listed, points
+from focuskit.results.analysis import CLEAN
+from focuskit.results.document import Estimate
 
 _LEAST_MOVE = 0.25  # standard deviations
 _FEW = 30  # samples, below which intervals are too narrow

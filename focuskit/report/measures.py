@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from focuskit.evaluation.results import CLEAN, Analysis, SetResult
-from focuskit.profile import SigmaRule, Verdict
-from focuskit.report.document import Estimate
+from focuskit.results.analysis import CLEAN, Analysis, SetResult
+from focuskit.results.document import Estimate
+from focuskit.verdict.rules import SigmaRule, Verdict
 
 CORRUPTED = None
 """In place of a corruption's name: all sets but the clean one."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from focuskit.evaluation.metrics import Interval, wilson
-from focuskit.evaluation.results import CLEAN
-from focuskit.report.document import Figure, Panel, Series
 from focuskit.report.measures import CORRUPTED, SIDES, Measures
+from focuskit.results.analysis import CLEAN
+from focuskit.results.document import Figure, Panel, Series
+from focuskit.results.metrics import Interval, wilson
 
 Runs = Mapping[str, Measures]
 Point = tuple[float, Interval | None]

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from focuskit.predict import Prediction, Predictions
 from focuskit.report import words
-from focuskit.report.document import Answer, Browser, Card, Figure, Panel, Records, Report, Series, Stat, Table
+from focuskit.results.document import Browser, Caption, Card, Figure, Panel, Records, Report, Series, Stat, Table
+from focuskit.results.predictions import Prediction, Predictions
 
 _NAMED = 3
 _LEAST_FOR_FIGURE = 10
@@ -154,7 +154,7 @@ def _card(each: Prediction) -> Card:
         "file": each.file,
     }
     before, after = (
-        Answer(heading=heading, text=f"{answer.label} ({answer.probability:.0%})")
+        Caption(heading=heading, text=f"{answer.label} ({answer.probability:.0%})")
         for heading, answer in (("Plain", each.plain), ("Refocused", each.refocused))
     )
     return Card(

@@ -1,26 +1,20 @@
 """Saved results, opened alone or for comparison."""
 
 import json
-import pkgutil
 from collections.abc import Iterable, Mapping
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from focuskit.errors import FocuskitError, unreadable
-from focuskit.evaluation.results import Analysis
 from focuskit.report import words
 from focuskit.report.comparison import comparison_report
-from focuskit.report.document import Cell, Records, Report, Reportable, Table
+from focuskit.results.analysis import Analysis
+from focuskit.results.base import Reportable
+from focuskit.results.document import Cell, Records, Report, Table
+from focuskit.support.errors import FocuskitError, unreadable
 
 Run = str | Path | Reportable
-
-_RESULTS = {
-    "focuskit-analysis": "focuskit.evaluation.results:Analysis",
-    "focuskit-predictions": "focuskit.predict:Predictions",
-    "focuskit-cleaning": "focuskit.cleaning:Cleaning",
-    "focuskit-attack": "focuskit.attack_result:AttackResult",
-}
 
 
 class Comparison(Reportable):
@@ -53,11 +47,11 @@ def open_runs(runs: Run | Iterable[Run] | Mapping[str, Run]) -> Reportable:
 def _read(path: Path) -> Reportable:
     try:
         stored = json.loads(path.read_bytes())
-        name = _RESULTS[stored["format"]]
+        kind = entry_points(group="focuskit.results")[stored["format"]]
     except (ValueError, KeyError, TypeError, RecursionError):
         raise FocuskitError(f"{path} is not the --json file of analyze, predict, clean or attack") from None
     try:
-        return pkgutil.resolve_name(name).model_validate(stored)
+        return kind.load().model_validate(stored)
     except ValidationError as error:
         raise unreadable(path, error) from None
 

@@ -4,24 +4,23 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from focuskit.attack_result import LINES, AttackResult
-from focuskit.evaluation.metrics import Interval
-from focuskit.evaluation.results import Analysis
-from focuskit.predict import Prediction
-from focuskit.report.document import Report
-from focuskit.report.tables import shown_rows
+from focuskit.report.draw.tables import shown_rows
 from focuskit.report.words import VERDICTS
+from focuskit.results.analysis import Analysis
+from focuskit.results.document import Report
+from focuskit.results.metrics import Interval
+from focuskit.results.predictions import Prediction
 
 
 def print_analysis(analysis: Analysis) -> None:
     """A row per corruption, then the overall figures with their intervals."""
-    console = _console()
+    console = plain_console()
     console.print(f"{analysis.model} on {analysis.data}", style="bold", soft_wrap=True)
     console.print(
         f"{analysis.samples:,} samples, {len(analysis.indices):,} a set; "
         f"influence {analysis.influence}, policy {analysis.policy}"
     )
-    rows = _table("corruption", "accuracy\nplain", "accuracy\nrefocused", "CE\nplain", "CE\nrefocused")
+    rows = plain_table("corruption", "accuracy\nplain", "accuracy\nrefocused", "CE\nplain", "CE\nrefocused")
     for heading in ("mean\nfocus", "over", "under"):
         rows.add_column(heading, justify="right")
     for row in analysis.corruptions:
@@ -32,7 +31,7 @@ def print_analysis(analysis: Analysis) -> None:
             _figure(row.mean_focus, ".3f"),
             *(_figure(share, ".1%") for share in (row.over_focused, row.under_focused)),
         )
-    overall = _table("[95% interval]", "plain", "refocused")
+    overall = plain_table("[95% interval]", "plain", "refocused")
     for title, field, style in (
         ("OA clean", "clean_accuracy", ".1%"),
         ("OA corrupted", "corrupted_accuracy", ".1%"),
@@ -46,18 +45,6 @@ def print_analysis(analysis: Analysis) -> None:
     console.print(rows, overall)
     if analysis.baseline is not None and len(analysis.corruptions) > 1:
         console.print(f"CE is relative to {analysis.baseline.name}.", soft_wrap=True)
-
-
-def print_attack(result: AttackResult) -> None:
-    """Each figure of an attack run, with its interval."""
-    console, table = _console(), _table("", "value", "95% interval")
-    kind = f"{'adaptive' if result.adaptive else 'static'}, {'targeted' if result.targeted else 'untargeted'}"
-    for name, (title, style) in LINES.items():
-        value, interval = getattr(result, name), getattr(result, f"{name}_interval", None)
-        if value is not None and (name != "replayed_success_rate" or value != result.success_rate):
-            table.add_row(title, f"{value:{style}}", " to ".join(f"{end:{style}}" for end in interval or ()))
-    console.print(f"{result.attack} ({kind}) against {result.model}, defense {result.defense}", style="bold")
-    console.print(f"{result.samples:,} clouds of {result.data}", table)
 
 
 def print_prediction(prediction: Prediction) -> None:
@@ -82,22 +69,22 @@ def print_prediction(prediction: Prediction) -> None:
 
 def print_report(report: Report) -> None:
     """The findings and the first table."""
-    console = _console()
+    console = plain_console()
     console.print(report.headline, style="bold", soft_wrap=True)
     for finding in report.findings:
         console.print(f"- {finding}", soft_wrap=True)
     for table in report.tables[:1]:
-        shown = _table(*table.columns)
+        shown = plain_table(*table.columns)
         for row in shown_rows(table):
             shown.add_row(*row)
         console.print(shown)
 
 
-def _console() -> Console:
+def plain_console() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
-def _table(first: str, *others: str) -> Table:
+def plain_table(first: str, *others: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column(first, no_wrap=True)
     for heading in others:

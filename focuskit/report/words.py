@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from focuskit.profile import Rule, SigmaRule
+from focuskit.verdict.rules import Rule, SigmaRule
 
 VERDICTS = {"over": "over-focused", "in": "in focus", "under": "under-focused"}
 
@@ -17,11 +17,6 @@ def listed(items: Iterable[str], most: int | None = None) -> str:
 def counted(count: int, noun: str) -> str:
     """`1 file` or `2 files`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def legible(text: object) -> str:
-    """Text with the bytes of a file name that are not UTF-8 spelt out, as `\\xe9`, so that it can be stored."""
-    return str(text).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def points(change: float) -> str:

@@ -7,19 +7,18 @@ from typing import Any
 import torch
 from pydantic import BaseModel
 
-from focuskit import distributed
-from focuskit.calibration import CALIBRATION_SAMPLES
-from focuskit.checkpoint import ModelCard, load_weights
-from focuskit.dataset import Dataset
-from focuskit.errors import FocuskitError
-from focuskit.files import check_writable
+from focuskit.data.dataset import Dataset
 from focuskit.loading import open_data, open_model, pick_device
-from focuskit.modality import installed
-from focuskit.model import Model
+from focuskit.modality import Model, installed
+from focuskit.modality.checkpoint import ModelCard, load_weights
+from focuskit.modality.recipe import Recipe
 from focuskit.network import Network
-from focuskit.registry import choose
+from focuskit.support import distributed
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import check_writable
+from focuskit.support.registry import choose
+from focuskit.training.calibrate import CALIBRATION_SAMPLES
 from focuskit.training.loop import Epoch, best_epoch, train
-from focuskit.training.recipe import Recipe
 
 
 class Training(BaseModel):

@@ -12,16 +12,16 @@ from pydantic import BaseModel
 from torch import Tensor
 from torch.nn import functional
 
-from focuskit import distributed, registry
-from focuskit.batch import checked
-from focuskit.errors import FocuskitError
-from focuskit.progress import track
+from focuskit.data.batch import checked
+from focuskit.data.samples import Samples, sample_indices
+from focuskit.modality.recipe import Recipe, rate_share
 from focuskit.refocus.refocuser import Refocuser
-from focuskit.samples import Samples, sample_indices
-from focuskit.seeding import seeded
-from focuskit.training.recipe import Recipe, rate_share
+from focuskit.refocus.steps import STEPS, Step, TrainingBatch
+from focuskit.support import distributed, registry
+from focuskit.support.errors import FocuskitError
+from focuskit.support.progress import track
+from focuskit.support.seeding import seeded
 from focuskit.training.state import load_state, save_state
-from focuskit.training.steps import STEPS, Step, TrainingBatch
 
 
 class Epoch(BaseModel):

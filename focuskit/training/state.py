@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from focuskit.errors import FocuskitError
-from focuskit.files import atomic
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import atomic
 
 _VERSION = 1
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from focuskit.errors import FocuskitError
-from focuskit.registry import choose
+from focuskit.support.errors import FocuskitError
+from focuskit.support.registry import choose
 from focuskit_pointcloud.attacks.advpc import AdvPC
 from focuskit_pointcloud.attacks.base import Attack, Crafted, NoAttack, Outcome
 from focuskit_pointcloud.attacks.drop import Drop

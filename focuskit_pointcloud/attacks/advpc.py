@@ -6,9 +6,9 @@ from torch import Tensor
 
 from focuskit_pointcloud.attacks.autoencoder import shipped_autoencoder
 from focuskit_pointcloud.attacks.base import Crafted, Size
-from focuskit_pointcloud.attacks.geometry import length
 from focuskit_pointcloud.attacks.optimised import Optimised
 from focuskit_pointcloud.attacks.task import Task
+from focuskit_pointcloud.ops.dense import length
 
 
 class AdvPC(Optimised):

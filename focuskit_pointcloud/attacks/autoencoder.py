@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from focuskit.checkpoint import load_weights
-from focuskit.samples import Samples
-from focuskit.weights import read_weights
-from focuskit_pointcloud.attacks.geometry import chamfer
+from focuskit.data.samples import Samples
+from focuskit.modality.checkpoint import load_weights
+from focuskit.network.weights import read_weights
 from focuskit_pointcloud.attacks.learning import minimise
+from focuskit_pointcloud.ops.dense import chamfer
 
 SHIPPED = Path(__file__).with_name("autoencoder.safetensors")
 

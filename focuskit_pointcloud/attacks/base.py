@@ -2,18 +2,16 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
-from focuskit_pointcloud.attacks.geometry import take
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.attacks.task import Task
-
-if TYPE_CHECKING:
-    from focuskit_pointcloud.defenses.base import Defense
+from focuskit_pointcloud.attacks.victim import Defense
+from focuskit_pointcloud.ops.dense import take
 
 Count = Annotated[int, Field(ge=1)]
 Size = Annotated[float, Field(ge=0)]
@@ -76,18 +74,18 @@ class Attack(BaseModel):
             return offsets.clamp(-self.epsilon, self.epsilon)
         return offsets * (self.epsilon / offsets.norm(dim=2, keepdim=True).clamp(min=1e-20)).clamp(max=1)
 
-    def adapted(self, victim: "Defense") -> Self:
+    def adapted(self, victim: Defense) -> Self:
         """The settings for an attacker who knows the defense."""
         return self
 
     def __call__(
         self,
-        victim: "Defense",
+        victim: Defense,
         points: Tensor,
         labels: Tensor,
         targets: Tensor | None = None,
         *,
-        surrogate: "Defense | None" = None,
+        surrogate: Defense | None = None,
         draws: int = DRAWS,
     ) -> Outcome:
         """Attack clouds `(B, N, 3)`. Gradients are the victim's own unless there is a `surrogate`."""
@@ -136,7 +134,7 @@ class Hinged(Iterative):
         """`max(margin + confidence, 0)`, averaged over the draws of `(draws, B)`."""
         return (margins - self.goal).relu().mean(dim=0)
 
-    def adapted(self, victim: "Defense") -> Self:
+    def adapted(self, victim: Defense) -> Self:
         # A cloud on the boundary falls back across it with the next random draw.
         return (
             self.model_copy(update={"confidence": max(self.confidence, _RANDOM_CONFIDENCE)}) if victim.random else self

@@ -2,10 +2,10 @@
 
 import torch
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.attacks.base import Attack, Count, Crafted, Size
-from focuskit_pointcloud.attacks.geometry import take
 from focuskit_pointcloud.attacks.task import Task
+from focuskit_pointcloud.ops.dense import take
 
 
 class Drop(Attack):

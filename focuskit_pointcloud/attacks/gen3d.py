@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from focuskit_pointcloud.attacks.base import Count, Crafted, Size
-from focuskit_pointcloud.attacks.geometry import gaps, length, take
 from focuskit_pointcloud.attacks.optimised import Optimised
 from focuskit_pointcloud.attacks.task import Task
+from focuskit_pointcloud.ops.dense import gaps, length, take
 
 
 class Gen3DPert(Optimised):

@@ -5,10 +5,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from focuskit_pointcloud.attacks.base import Count, Crafted, Size
-from focuskit_pointcloud.attacks.geometry import gaps, neighbours, normals, take
 from focuskit_pointcloud.attacks.optimised import Optimised
 from focuskit_pointcloud.attacks.task import Task
 from focuskit_pointcloud.ops import nearest
+from focuskit_pointcloud.ops.dense import gaps, neighbours, normals, take
 
 
 def curvature(points: Tensor, normal: Tensor, k: int = 16) -> Tensor:

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from focuskit.batch import cache_sized
+from focuskit.data.batch import cache_sized
 from focuskit_pointcloud.attacks.base import Count, Crafted, Iterative, Size
-from focuskit_pointcloud.attacks.geometry import direction
 from focuskit_pointcloud.attacks.task import Task
+from focuskit_pointcloud.ops.dense import direction
 
 
 class IFGM(Iterative):

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from focuskit.batch import full_mask
-from focuskit.errors import FocuskitError
-from focuskit.profile import Verdict
+from focuskit.data.batch import full_mask
 from focuskit.refocus.refocuser import Refocuser
+from focuskit.support.errors import FocuskitError
+from focuskit.verdict.rules import Verdict
 from focuskit_pointcloud.attacks.base import Crafted, Hinged, Size
-from focuskit_pointcloud.attacks.geometry import direction
 from focuskit_pointcloud.attacks.task import Task, gradient
-from focuskit_pointcloud.influence import WeighedVotes
+from focuskit_pointcloud.methods.influence import WeighedVotes
+from focuskit_pointcloud.ops.dense import direction
 
 
 def soft_focus(refocuser: Refocuser, points: Tensor, features: Tensor, temperature: float = 0.1) -> Tensor:

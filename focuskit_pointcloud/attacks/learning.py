@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 
 import focuskit
-from focuskit.errors import FocuskitError
-from focuskit.files import atomic
-from focuskit.progress import track
-from focuskit.samples import Samples
-from focuskit.training.recipe import rate_share
+from focuskit.data.samples import Samples
+from focuskit.modality.recipe import rate_share
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import atomic
+from focuskit.support.progress import track
 
 
 def fingerprint(*parts: object) -> str:

@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from focuskit.attack_result import CloudResult
-from focuskit.batch import full_mask
+from focuskit.data.batch import full_mask
+from focuskit.data.samples import Samples
 from focuskit.refocus.refocuser import Refocuser
-from focuskit.samples import Samples
-from focuskit.seeding import seeded
+from focuskit.support.seeding import seeded
 from focuskit_pointcloud.attacks.base import Outcome
-from focuskit_pointcloud.attacks.geometry import chamfer, hausdorff, length
-from focuskit_pointcloud.defenses import Defense
+from focuskit_pointcloud.attacks.result import CloudResult
+from focuskit_pointcloud.attacks.victim import Defense
+from focuskit_pointcloud.ops.dense import chamfer, hausdorff, length
 
 
 @torch.no_grad()

@@ -1,17 +1,15 @@
 """The query-based Shape-Invariant attack, as the Refocusing paper runs it."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from focuskit_pointcloud.attacks.base import Attack, Count, Crafted, Size
-from focuskit_pointcloud.attacks.geometry import normals, tangent
 from focuskit_pointcloud.attacks.task import Task, margin
-
-if TYPE_CHECKING:
-    from focuskit_pointcloud.defenses.base import Defense
+from focuskit_pointcloud.attacks.victim import Defense
+from focuskit_pointcloud.ops.dense import normals, tangent
 
 _ROUNDING = 1e-4  # logits differ by less than this from one batch size to another
 _GPU_PROBES = 128
@@ -43,7 +41,7 @@ class ShapeInvariantQuery(Attack):
     repeats: Count = 1
     probes: Count | None = None
 
-    def adapted(self, victim: "Defense") -> Self:
+    def adapted(self, victim: Defense) -> Self:
         repeats = max(self.repeats, 4) if victim.random and not victim.hides_scores else self.repeats
         return self.model_copy(update={"ties": self.ties or victim.hides_scores, "repeats": repeats})
 

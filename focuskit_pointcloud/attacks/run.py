@@ -12,23 +12,23 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from focuskit.attack_result import AttackResult, CloudResult
-from focuskit.batch import compact, full_mask, pad
-from focuskit.dataset import Dataset
-from focuskit.distributed import shared_map
-from focuskit.errors import FocuskitError
+from focuskit.data.batch import close_up, full_mask, pad
+from focuskit.data.dataset import Dataset
+from focuskit.data.samples import Samples, sample_indices
+from focuskit.data.sources import cache_folder
 from focuskit.evaluation.examples import view_of
-from focuskit.files import atomic, check_writable
 from focuskit.loading import open_data, open_model
-from focuskit.model import Model
-from focuskit.samples import Samples, sample_indices
-from focuskit.seeding import seeded
-from focuskit.sources import cache_folder
+from focuskit.modality import Model
+from focuskit.support.distributed import shared_map
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import atomic, check_writable
+from focuskit.support.seeding import seeded
 from focuskit.view import View
 from focuskit_pointcloud.attacks import Attack, NoAttack, build_attack
 from focuskit_pointcloud.attacks.base import DRAWS
 from focuskit_pointcloud.attacks.learning import fingerprint
 from focuskit_pointcloud.attacks.measure import measure
+from focuskit_pointcloud.attacks.result import AttackResult, CloudResult
 from focuskit_pointcloud.data import SOURCES
 from focuskit_pointcloud.data.adversarial import Adversarial, write_adversarial
 from focuskit_pointcloud.defenses import FIT_STEPS, Defense, defend
@@ -81,6 +81,8 @@ def run_attack(
             raise FocuskitError(f"adversarial clouds are saved as .h5, got {save.name}")
         check_writable(save)
     model = open_model(model, device)
+    if model.modality.name != "pointcloud":
+        raise FocuskitError(f"there are no attacks on {model.modality.name} models")
     place, source, data = model.network.device, _source(data), open_data(data, model.modality)
     other = model if surrogate is None else open_model(surrogate, place)
     if other.card.classes != model.card.classes:
@@ -102,7 +104,7 @@ def run_attack(
     def run_batch(number: int) -> list[tuple[int, tuple[CloudResult, Tensor]]]:
         rows = batches[number]
         if not (path := folder / f"{number}.safetensors").is_file():
-            batch = Samples(compact(test.elements[rows], test.valid[rows])[0], labels[test.labels[rows]]).to(place)
+            batch = Samples(close_up(test.elements[rows], test.valid[rows])[0], labels[test.labels[rows]]).to(place)
             aims = None if targets is None else labels[targets[rows]].to(place)
             with seeded(place, seed, number, 2):
                 outcome = attack(victim, batch.elements, batch.labels, aims, surrogate=guide, draws=draws)

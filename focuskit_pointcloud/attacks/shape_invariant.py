@@ -5,8 +5,8 @@ import math
 import torch
 
 from focuskit_pointcloud.attacks.base import Count, Crafted, Hinged, Size
-from focuskit_pointcloud.attacks.geometry import direction, normals, tangent
 from focuskit_pointcloud.attacks.task import Task, gradient
+from focuskit_pointcloud.ops.dense import direction, normals, tangent
 
 
 class ShapeInvariant(Hinged):

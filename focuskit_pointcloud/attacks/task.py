@@ -1,13 +1,11 @@
 """What an attack is asked to do to one batch."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-if TYPE_CHECKING:
-    from focuskit_pointcloud.defenses.base import Defense
+from focuskit_pointcloud.attacks.victim import Defense
 
 
 def margin(logits: Tensor, labels: Tensor, soft: bool = False) -> Tensor:
@@ -35,8 +33,8 @@ class Task:
     points: Tensor
     labels: Tensor
     targets: Tensor | None
-    victim: "Defense"
-    surrogate: "Defense"
+    victim: Defense
+    surrogate: Defense
     draws: int = 1
 
     def logits(self, points: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from focuskit.training.steps import Step
+from focuskit.refocus.steps import Step
 from focuskit_pointcloud.augment.scale_shift import scale_shift
 from focuskit_pointcloud.augment.wolfmix import mix, warp
 

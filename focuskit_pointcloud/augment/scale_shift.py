@@ -1,7 +1,7 @@
 """The only augmentation that ModelNet-C allows."""
 
 from focuskit.refocus.refocuser import Refocuser
-from focuskit.training.steps import TrainingBatch
+from focuskit.refocus.steps import TrainingBatch
 
 
 def scale_shift(batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:

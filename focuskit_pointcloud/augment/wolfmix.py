@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from focuskit.refocus.refocuser import Refocuser
-from focuskit.training.steps import TrainingBatch
+from focuskit.refocus.steps import TrainingBatch
 from focuskit_pointcloud.augment.pointwolf import pointwolf
 from focuskit_pointcloud.augment.rsmix import rsmix
 

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import torch
 
-from focuskit.batch import pad
-from focuskit.dataset import Corruption
-from focuskit.errors import FocuskitError
-from focuskit.samples import Samples
+from focuskit.data.batch import pad
+from focuskit.data.dataset import Corruption
+from focuskit.data.samples import Samples
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.corruptions import modelnet_c, unseen
 
 MODELNET_C = ("scale", "jitter", "rotate", "dropout_global", "dropout_local", "add_global", "add_local")

@@ -7,7 +7,7 @@ points come last.
 import numpy as np
 from numpy.random import Generator
 
-from focuskit_pointcloud.corruptions.geometry import in_unit_ball, rotation, scaled_count
+from focuskit_pointcloud.corruptions.space import in_unit_ball, rotation, scaled_count
 
 
 def scale(cloud: np.ndarray, level: int, random: Generator) -> np.ndarray:

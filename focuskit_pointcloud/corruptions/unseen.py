@@ -7,7 +7,7 @@ on points, where that benchmark casts rays at meshes, so their figures are not c
 import numpy as np
 from numpy.random import Generator
 
-from focuskit_pointcloud.corruptions.geometry import in_unit_ball, scaled_count
+from focuskit_pointcloud.corruptions.space import in_unit_ball, scaled_count
 
 
 def shear(cloud: np.ndarray, level: int, random: Generator) -> np.ndarray:

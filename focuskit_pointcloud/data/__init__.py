@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from focuskit.dataset import Dataset
-from focuskit.sources import Source
+from focuskit.data.dataset import Dataset
+from focuskit.data.sources import Source
 from focuskit_pointcloud.data import modelnet40, modelnet40c, modelnet_off, modelnetc, scanobjectnn, shapenet
 from focuskit_pointcloud.data.adversarial import Adversarial
 from focuskit_pointcloud.data.demo import Demo

@@ -7,10 +7,10 @@ import h5py
 import torch
 from torch import Tensor
 
-from focuskit.dataset import Split
-from focuskit.errors import FocuskitError
-from focuskit.files import atomic
-from focuskit.samples import Samples
+from focuskit.data.dataset import Split
+from focuskit.data.samples import Samples
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import atomic
 from focuskit_pointcloud.data.base import CloudDataset
 from focuskit_pointcloud.data.h5 import Origin, open_h5, read_h5, read_origin, write_h5
 

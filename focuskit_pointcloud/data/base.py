@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from functools import cached_property
 
-from focuskit.dataset import Baseline, Dataset, Split
-from focuskit.samples import Samples
+from focuskit.data.dataset import Baseline, Dataset, Split
+from focuskit.data.samples import Samples
 from focuskit_pointcloud.corruptions import CORRUPTIONS, MODELNET_C
 
 POINTS = 1024

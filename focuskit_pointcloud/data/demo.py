@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from focuskit.dataset import Split
-from focuskit.samples import Samples
-from focuskit_pointcloud.corruptions.geometry import in_unit_ball, rotation
+from focuskit.data.dataset import Split
+from focuskit.data.samples import Samples
+from focuskit_pointcloud.corruptions.space import in_unit_ball, rotation
 from focuskit_pointcloud.data.base import POINTS, PUBLISHED_DGCNN, CloudDataset
 
 Draw = Callable[[float, float], float]

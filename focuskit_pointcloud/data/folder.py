@@ -5,15 +5,15 @@ from pathlib import Path
 
 import torch
 
-from focuskit.batch import pad
-from focuskit.dataset import Split
-from focuskit.errors import FocuskitError
-from focuskit.files import read_text
-from focuskit.progress import track
-from focuskit.samples import Samples
+from focuskit.data.batch import pad
+from focuskit.data.dataset import Split
+from focuskit.data.samples import Samples
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import read_text
+from focuskit.support.progress import track
 from focuskit_pointcloud import io
-from focuskit_pointcloud.convention import to_input
 from focuskit_pointcloud.data.base import POINTS, CloudDataset
+from focuskit_pointcloud.io.convention import to_input
 
 _SPLITS = ("train", "test", "val", "valid", "validation")
 _TEST_SHARE = 0.2

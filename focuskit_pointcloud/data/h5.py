@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from pydantic import BaseModel, ValidationError
 
-from focuskit.errors import FocuskitError, unreadable
-from focuskit.files import atomic
-from focuskit.samples import Samples, sample_indices
+from focuskit.data.samples import Samples, sample_indices
+from focuskit.support.errors import FocuskitError, unreadable
+from focuskit.support.files import atomic
 
 
 class Origin(BaseModel):

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import torch
 
-from focuskit.dataset import Split
-from focuskit.errors import FocuskitError
-from focuskit.files import read_names
-from focuskit.samples import Samples
-from focuskit.sources import Source
+from focuskit.data.dataset import Split
+from focuskit.data.samples import Samples
+from focuskit.data.sources import Source
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import read_names
 from focuskit_pointcloud.data.base import POINTS, PUBLISHED_DGCNN, CloudDataset
 from focuskit_pointcloud.data.h5 import read_h5
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from focuskit.dataset import Split
-from focuskit.errors import FocuskitError
-from focuskit.samples import Samples, sample_indices
-from focuskit.sources import Source
+from focuskit.data.dataset import Split
+from focuskit.data.samples import Samples, sample_indices
+from focuskit.data.sources import Source
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.data import modelnet40
 from focuskit_pointcloud.data.base import POINTS, CloudDataset
 

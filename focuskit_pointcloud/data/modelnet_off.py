@@ -5,18 +5,18 @@ from pathlib import Path
 
 import torch
 
-from focuskit.batch import pad
-from focuskit.dataset import Split
-from focuskit.errors import FocuskitError
-from focuskit.progress import track
-from focuskit.samples import Samples
-from focuskit.sources import Source, cache_folder
+from focuskit.data.batch import pad
+from focuskit.data.dataset import Split
+from focuskit.data.samples import Samples
+from focuskit.data.sources import Source, cache_folder
+from focuskit.support.errors import FocuskitError
+from focuskit.support.progress import track
 from focuskit_pointcloud import io
-from focuskit_pointcloud.convention import upright
 from focuskit_pointcloud.data import modelnet40
 from focuskit_pointcloud.data.base import POINTS, CloudDataset
 from focuskit_pointcloud.data.h5 import read_h5, write_h5
 from focuskit_pointcloud.data.normalise import unit_ball
+from focuskit_pointcloud.io.convention import turn_up
 from focuskit_pointcloud.ops import pack
 from focuskit_pointcloud.ops.farthest import farthest_points
 
@@ -65,7 +65,7 @@ def _classes(folder: Path) -> tuple[str, ...]:
 
 def _cloud(path: Path) -> torch.Tensor:
     scan = io.read(path)
-    surface = upright(scan.points[scan.valid], "z")
+    surface = turn_up(scan.points[scan.valid], "z")
     points, packing = pack(torch.from_numpy(surface - surface.mean(axis=0)).float()[None])
     return points[farthest_points(points, packing, min(POINTS, len(points)))[0]]
 

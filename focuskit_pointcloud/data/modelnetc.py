@@ -4,9 +4,9 @@ import hashlib
 from functools import cached_property
 from pathlib import Path
 
-from focuskit.dataset import Dataset
-from focuskit.samples import Samples
-from focuskit.sources import Source, UnavailableError, cache_folder
+from focuskit.data.dataset import Dataset
+from focuskit.data.samples import Samples
+from focuskit.data.sources import Source, UnavailableError, cache_folder
 from focuskit_pointcloud.corruptions import MODELNET_C
 from focuskit_pointcloud.data import modelnet40
 from focuskit_pointcloud.data.h5 import read_h5

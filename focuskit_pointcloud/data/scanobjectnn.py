@@ -5,10 +5,10 @@ from pathlib import Path
 
 import torch
 
-from focuskit.dataset import Split
-from focuskit.errors import FocuskitError
-from focuskit.samples import Samples
-from focuskit.sources import Source
+from focuskit.data.dataset import Split
+from focuskit.data.samples import Samples
+from focuskit.data.sources import Source
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.data.base import CloudDataset
 from focuskit_pointcloud.data.h5 import open_h5, read_h5
 from focuskit_pointcloud.data.normalise import unit_ball

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from focuskit.batch import pad
-from focuskit.dataset import Split
-from focuskit.errors import FocuskitError
-from focuskit.progress import track
-from focuskit.samples import Samples
-from focuskit.sources import Source
+from focuskit.data.batch import pad
+from focuskit.data.dataset import Split
+from focuskit.data.samples import Samples
+from focuskit.data.sources import Source
+from focuskit.support.errors import FocuskitError
+from focuskit.support.progress import track
 from focuskit_pointcloud.data.base import POINTS, CloudDataset
 from focuskit_pointcloud.data.h5 import read_h5
 from focuskit_pointcloud.data.normalise import unit_ball

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from focuskit.dataset import Dataset, Split
-from focuskit.errors import FocuskitError
-from focuskit.samples import Samples
+from focuskit.data.dataset import Dataset, Split
+from focuskit.data.samples import Samples
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.corruptions import CORRUPTIONS, MODELNET_C
 from focuskit_pointcloud.data import modelnet40
 from focuskit_pointcloud.data.base import PUBLISHED_DGCNN, CloudDataset

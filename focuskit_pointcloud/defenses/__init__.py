@@ -8,20 +8,21 @@ from pathlib import Path
 
 from torch import nn
 
-from focuskit import registry
-from focuskit.checkpoint import load_weights
-from focuskit.dataset import Dataset
-from focuskit.errors import FocuskitError
+from focuskit.data.dataset import Dataset
+from focuskit.data.sources import cache_folder
 from focuskit.loading import open_data
-from focuskit.model import Model
+from focuskit.modality import Model
+from focuskit.modality.checkpoint import load_weights
+from focuskit.network.weights import read_weights
 from focuskit.refocus.refocuser import Refocuser
-from focuskit.seeding import seeded
-from focuskit.sources import cache_folder
-from focuskit.weights import read_weights
+from focuskit.support import registry
+from focuskit.support.errors import FocuskitError
+from focuskit.support.seeding import seeded
 from focuskit_pointcloud.attacks.learning import fingerprint, save_weights
+from focuskit_pointcloud.attacks.victim import Defense, Plain
 from focuskit_pointcloud.data.base import POINTS
 from focuskit_pointcloud.defenses.adversarial import PAGN, AdversarialTraining, FocusTraining
-from focuskit_pointcloud.defenses.base import Defense, Filter, Plain, Trained
+from focuskit_pointcloud.defenses.base import Filter, Trained
 from focuskit_pointcloud.defenses.causalpc import CausalPC
 from focuskit_pointcloud.defenses.dupnet import DUPNet, Upsampling
 from focuskit_pointcloud.defenses.filters import SOR, SRS, MedianOR, Refocus

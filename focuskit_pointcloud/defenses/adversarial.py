@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from focuskit.batch import full_mask
-from focuskit.errors import whole
+from focuskit.data.batch import full_mask
+from focuskit.support.errors import whole
 from focuskit_pointcloud.attacks.ifgm import IFGM
 from focuskit_pointcloud.attacks.in_focus import soft_focus
 from focuskit_pointcloud.attacks.task import Task
-from focuskit_pointcloud.defenses.base import Defense, Trained, cross_entropy
+from focuskit_pointcloud.attacks.victim import Defense
+from focuskit_pointcloud.defenses.base import Trained, cross_entropy
 
 
 class AdversarialTraining(Trained):

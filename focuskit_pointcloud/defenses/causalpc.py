@@ -6,16 +6,17 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from focuskit.batch import cache_sized
-from focuskit.errors import FocuskitError, whole
-from focuskit.samples import Samples
-from focuskit.seeding import seeded
-from focuskit_pointcloud.attacks.geometry import take
-from focuskit_pointcloud.defenses.base import Defense, Trained, cross_entropy
+from focuskit.data.batch import cache_sized
+from focuskit.data.samples import Samples
+from focuskit.support.errors import FocuskitError, whole
+from focuskit.support.seeding import seeded
+from focuskit_pointcloud.attacks.victim import Defense
+from focuskit_pointcloud.defenses.base import Trained, cross_entropy
 from focuskit_pointcloud.defenses.dupnet import Upsampling
-from focuskit_pointcloud.defenses.sampling import farthest, resample
 from focuskit_pointcloud.models import PointClassifier
 from focuskit_pointcloud.models.layers import PointLinear
+from focuskit_pointcloud.ops.dense import take
+from focuskit_pointcloud.ops.sampling import farthest, resample
 
 _WIDTH = 256
 

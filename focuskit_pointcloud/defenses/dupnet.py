@@ -2,12 +2,12 @@
 
 from torch import Tensor
 
-from focuskit.batch import full_mask
-from focuskit.errors import FocuskitError
-from focuskit_pointcloud.defenses.base import Defense
+from focuskit.data.batch import full_mask
+from focuskit.support.errors import FocuskitError
+from focuskit_pointcloud.attacks.victim import Defense
 from focuskit_pointcloud.defenses.filters import inliers
 from focuskit_pointcloud.defenses.punet import RATIO, load_punet
-from focuskit_pointcloud.defenses.sampling import resample
+from focuskit_pointcloud.ops.sampling import resample
 
 
 class Upsampling(Defense):

@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
-from focuskit.errors import FocuskitError, whole
 from focuskit.refocus.filter import adaptive_count, random_subset
-from focuskit_pointcloud.attacks.geometry import spacing
-from focuskit_pointcloud.defenses.base import Defense, Filter
+from focuskit.support.errors import FocuskitError, whole
+from focuskit_pointcloud.attacks.victim import Defense
+from focuskit_pointcloud.defenses.base import Filter
+from focuskit_pointcloud.ops.dense import spacing
 
 
 @torch.no_grad()

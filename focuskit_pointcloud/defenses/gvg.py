@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from focuskit.batch import cache_sized, full_mask
-from focuskit.errors import FocuskitError
+from focuskit.data.batch import cache_sized, full_mask
+from focuskit.data.samples import Samples
 from focuskit.refocus.filter import keep_least
-from focuskit.samples import Samples
-from focuskit_pointcloud.defenses.base import Defense, Filter, Trained
+from focuskit.support.errors import FocuskitError
+from focuskit_pointcloud.attacks.victim import Defense
+from focuskit_pointcloud.defenses.base import Filter, Trained
 from focuskit_pointcloud.models.layers import PointLinear
 
 

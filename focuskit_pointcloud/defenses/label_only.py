@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from focuskit_pointcloud.defenses.base import Defense
+from focuskit_pointcloud.attacks.victim import Defense
 
 
 class LabelOnly(Defense):

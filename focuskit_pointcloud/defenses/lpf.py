@@ -6,10 +6,11 @@ from scipy.special import sph_harm_y
 from torch import Tensor, nn
 from torch.nn import functional
 
-from focuskit.batch import full_mask
-from focuskit.errors import FocuskitError, whole
-from focuskit.samples import Samples
-from focuskit_pointcloud.defenses.base import Defense, Trained
+from focuskit.data.batch import full_mask
+from focuskit.data.samples import Samples
+from focuskit.support.errors import FocuskitError, whole
+from focuskit_pointcloud.attacks.victim import Defense
+from focuskit_pointcloud.defenses.base import Trained
 from focuskit_pointcloud.ops import nearest
 
 _MOST_DEGREE = 48  # the two matrices grow with its fourth power

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from focuskit.batch import full_mask
-from focuskit.errors import FocuskitError
-from focuskit_pointcloud.defenses.base import Defense
+from focuskit.data.batch import full_mask
+from focuskit.support.errors import FocuskitError
+from focuskit_pointcloud.attacks.victim import Defense
 
 
 class OwnPolicy(Defense):

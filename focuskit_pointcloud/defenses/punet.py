@@ -7,14 +7,14 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from focuskit.batch import cache_sized
-from focuskit.checkpoint import load_weights
-from focuskit.samples import Samples
-from focuskit.weights import read_weights
-from focuskit_pointcloud.attacks.geometry import chamfer, take
+from focuskit.data.batch import cache_sized
+from focuskit.data.samples import Samples
+from focuskit.modality.checkpoint import load_weights
+from focuskit.network.weights import read_weights
 from focuskit_pointcloud.attacks.learning import minimise
-from focuskit_pointcloud.defenses.sampling import farthest, resample
 from focuskit_pointcloud.models.layers import PointLinear
+from focuskit_pointcloud.ops.dense import chamfer, take
+from focuskit_pointcloud.ops.sampling import farthest, resample
 
 SHIPPED = Path(__file__).with_name("punet.safetensors")
 RATIO = 4

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from focuskit.errors import FocuskitError
-from focuskit.files import atomic
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import atomic
 from focuskit_pointcloud.io.scan import AXES, MARK, MOST_BYTES, Columns, Scan
 
 __all__ = ["SUFFIXES", "Scan", "check_output", "read", "read_all", "write", "write_cleaned"]

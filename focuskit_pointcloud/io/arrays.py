@@ -8,7 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.io import records
 from focuskit_pointcloud.io.scan import AXES, MARK, MOST_BYTES, Columns, Scan, check_count
 

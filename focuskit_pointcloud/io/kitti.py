@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.io import records
 from focuskit_pointcloud.io.scan import AXES, Columns, Scan, check_count
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from pypcd4 import Encoding, MetaData, PointCloud
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.io import records
 from focuskit_pointcloud.io.scan import AXES, MARK, Columns, Scan, check_complete, check_count
 

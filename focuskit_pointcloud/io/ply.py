@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.io import records
 from focuskit_pointcloud.io.scan import MARK, Columns, Scan, check_complete, check_count
 

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.io.scan import AXES, MARK, Columns
 
 

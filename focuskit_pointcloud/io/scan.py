@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 
 Columns = dict[str, np.ndarray]
 AXES = ("x", "y", "z")

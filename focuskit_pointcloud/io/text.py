@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from focuskit.errors import FocuskitError
-from focuskit.report.tables import inert
+from focuskit.support.errors import FocuskitError
+from focuskit.support.text import inert
 from focuskit_pointcloud.io.scan import AXES, MARK, Columns, Scan, check_complete, check_count
 
 _DELIMITERS = (";", "\t", "|", ",", None)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from torch import nn
 
-from focuskit import registry
-from focuskit.errors import FocuskitError
-from focuskit.refocus.committee import Committee
+from focuskit.network.committee import Committee
 from focuskit.refocus.most import Most, TrainOnLeast, TrainOnMost
 from focuskit.refocus.pointguard import PointGuard, TrainOnSubset
 from focuskit.refocus.policy import Policy
-from focuskit.training.steps import Step
+from focuskit.refocus.steps import Step
+from focuskit.support import registry
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.methods import epic
 from focuskit_pointcloud.methods.feature_space import FeatureFiltered, FeatureSpace, TrainFiltered
 

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from focuskit.errors import whole
-from focuskit.refocus.committee import Committee
+from focuskit.network.committee import Committee
 from focuskit.refocus.filter import random_subset
 from focuskit.refocus.policies import Fixed, Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
+from focuskit.refocus.steps import TrainingBatch, TrainOnShare
 from focuskit.refocus.subsets import draw_subsets
-from focuskit.training.steps import Refocus, TrainingBatch
+from focuskit.support.errors import whole
 from focuskit_pointcloud.methods.sampling import curves, patches
 from focuskit_pointcloud.ops import pack
 from focuskit_pointcloud.ops.farthest import farthest_points
@@ -88,7 +88,7 @@ def train_on_samples(batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatc
 
 def train_with_refocusing(batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
     """A block for the paper's Algorithm 2, then EPiC's three."""
-    return _joined(Refocus()(batch, refocuser), train_on_samples(batch, refocuser))
+    return _joined(TrainOnShare()(batch, refocuser), train_on_samples(batch, refocuser))
 
 
 def _joined(*blocks: TrainingBatch) -> TrainingBatch:

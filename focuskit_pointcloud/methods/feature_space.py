@@ -6,15 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from focuskit.batch import cache_sized
-from focuskit.errors import FocuskitError, whole
+from focuskit.data.batch import cache_sized
 from focuskit.influence.argmax import argmax_votes
-from focuskit.probe import evaluating
-from focuskit.refocus.committee import Committee
+from focuskit.network.committee import Committee
+from focuskit.network.hooks import evaluating
 from focuskit.refocus.filter import keep_least
 from focuskit.refocus.policy import Policy
 from focuskit.refocus.refocuser import Reading, Refocuser
-from focuskit.training.steps import TrainingBatch
+from focuskit.refocus.steps import TrainingBatch
+from focuskit.support.errors import FocuskitError, whole
 from focuskit_pointcloud.models.base import PointClassifier
 from focuskit_pointcloud.ops.padding import block_rows, leading, to_blocks
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from focuskit.errors import FocuskitError
-from focuskit.parts import in_parts
+from focuskit.kernels.chunks import in_parts
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.ops import Packing, pack, pool
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
-from focuskit.weights import check_fit
+from focuskit.network.weights import check_fit
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.models.base import PointClassifier
 from focuskit_pointcloud.models.dgcnn import DGCNN
 from focuskit_pointcloud.models.gdanet import GDANet

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from focuskit_pointcloud.models.base import PointClassifier
-from focuskit_pointcloud.models.geometry import Disentangle, LocalOperator
+from focuskit_pointcloud.models.disentangle import Disentangle, LocalOperator
 from focuskit_pointcloud.models.layers import PointLayer, classifier_head
 from focuskit_pointcloud.ops import Packing
 

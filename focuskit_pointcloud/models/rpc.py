@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from focuskit_pointcloud.models.base import PointClassifier
-from focuskit_pointcloud.models.geometry import Disentangle, LocalOperator
+from focuskit_pointcloud.models.disentangle import Disentangle, LocalOperator
 from focuskit_pointcloud.models.layers import PointLayer, classifier_head
 from focuskit_pointcloud.ops import Packing, linear
 from focuskit_pointcloud.ops.attention import attend

@@ -5,10 +5,10 @@ from bisect import bisect_left
 import torch
 from torch import Tensor, nn
 
-from focuskit.errors import FocuskitError
 from focuskit.network import Network
-from focuskit.probe import find_layer, first_tensor
-from focuskit.registry import choose
+from focuskit.network.hooks import find_layer, first_tensor
+from focuskit.support.errors import FocuskitError
+from focuskit.support.registry import choose
 
 _POINTS = 1024
 _LAYOUTS = {"b3n": True, "bn3": False}

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit.batch import cache_sized
+from focuskit.data.batch import cache_sized
 from focuskit.kernels import array, backend, kernel, over_rows
 
 

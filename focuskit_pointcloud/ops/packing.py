@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from focuskit.kernels import array, backend
-from focuskit.memory import recall
+from focuskit.kernels.memo import recall
 from focuskit_pointcloud.ops.knn import knn
 from focuskit_pointcloud.ops.neighbour_sum import neighbour_sum
 from focuskit_pointcloud.ops.packing import Packing
@@ -14,7 +14,7 @@ from focuskit_pointcloud.ops.packing import Packing
 _NEIGHBOURS = 20
 
 
-class Surface(NamedTuple):
+class LocalSurface(NamedTuple):
     """For each packed point.
 
     Attributes:
@@ -28,18 +28,20 @@ class Surface(NamedTuple):
     thin: Tensor
 
 
-def surface(points: Tensor, packing: Packing) -> Surface:
+def surface(points: Tensor, packing: Packing) -> LocalSurface:
     """On the CPU, a network, its influence and its policy share one search."""
     if points.requires_grad or backend(points) != "numba":
         return _measure(points, packing)
-    return recall((Surface, packing.sizes.tobytes(), array(points).tobytes()), lambda: _measure(points, packing))
+    return recall((LocalSurface, packing.sizes.tobytes(), array(points).tobytes()), lambda: _measure(points, packing))
 
 
-def _measure(points: Tensor, packing: Packing) -> Surface:
+def _measure(points: Tensor, packing: Packing) -> LocalSurface:
     index, products = knn(points, packing, _NEIGHBOURS), (points[:, :, None] * points[:, None]).flatten(1)
     moments = neighbour_sum(torch.cat([points, products], dim=1), index, packing) / _NEIGHBOURS
     centre = moments[:, :3]
     covariance = moments[:, 3:].unflatten(1, (3, 3)) - centre[:, :, None] * centre[:, None]
     adjugate = torch.linalg.cross(covariance.roll(-1, dims=1), covariance.roll(-2, dims=1))
     trace = adjugate.diagonal(dim1=1, dim2=2).sum(dim=1)[:, None, None]
-    return Surface(index, centre, (adjugate - trace * torch.eye(3, device=trace.device) / 3) / trace.clamp(min=1e-10))
+    return LocalSurface(
+        index, centre, (adjugate - trace * torch.eye(3, device=trace.device) / 3) / trace.clamp(min=1e-10)
+    )

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from focuskit import registry
-from focuskit.cleaning import Cleaning
-from focuskit.errors import FocuskitError
-from focuskit.files import check_writable
 from focuskit.loading import open_model
-from focuskit.model import Model
+from focuskit.modality import Model
+from focuskit.support import registry
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import check_writable
 from focuskit_pointcloud import io
-from focuskit_pointcloud.convention import upright
+from focuskit_pointcloud.io.convention import turn_up
 from focuskit_pointcloud.outliers.methods import FeatureSum, Method, Radius, Sor, Surface
-from focuskit_pointcloud.view import cloud_view
+from focuskit_pointcloud.outliers.result import Cleaning
+from focuskit_pointcloud.outliers.view import cloud_view
 
 
 def clean(
@@ -69,5 +69,5 @@ def clean(
         marked=mark,
         lost=io.write_cleaned(scan, out, outliers, mark),
         outliers=np.flatnonzero(outliers).tolist(),
-        view=cloud_view(upright(scan.points, up), scores - np.nanmin(scores), scores <= 0) if views else None,
+        view=cloud_view(turn_up(scan.points, up), scores - np.nanmin(scores), scores <= 0) if views else None,
     )

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from focuskit.batch import pad
-from focuskit.errors import FocuskitError
-from focuskit.model import Model
-from focuskit.progress import track
-from focuskit_pointcloud import convention
+from focuskit.data.batch import pad
+from focuskit.modality import Model
+from focuskit.support.errors import FocuskitError
+from focuskit.support.progress import track
+from focuskit_pointcloud.io import convention
 from focuskit_pointcloud.outliers import scorer
-from focuskit_pointcloud.outliers.geometry import LINKS, NEIGHBOURS, describe
+from focuskit_pointcloud.outliers.descriptors import LINKS, NEIGHBOURS, describe
 from focuskit_pointcloud.outliers.neighbours import TILE, Neighbours
 
 _MOST_NEIGHBOURS = 256
@@ -113,7 +113,7 @@ class FeatureSum(Method):
         order = np.random.default_rng(self.seed).permutation(len(cloud))
         hands = np.array_split(order, max(1, len(cloud) // expected["points"]))
         for at in track(range(0, len(hands), 16), "scoring"):
-            upright = (convention.upright(cloud.points[rows], self.up, expected["up"]) for rows in hands[at : at + 16])
+            upright = (convention.turn_up(cloud.points[rows], self.up, expected["up"]) for rows in hands[at : at + 16])
             sums = refocuser(*pad([torch.from_numpy(convention.normalise(part)[0]) for part in upright])).influence
             for rows, values in zip(hands[at : at + 16], sums.cpu().numpy(), strict=True):
                 scores[rows] = values[: len(rows)] / max(values[: len(rows)].mean(), 1e-30) - 1

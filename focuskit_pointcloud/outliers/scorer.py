@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu_
 
 from focuskit_pointcloud.ops import Packing, edge_max, neighbour_sum
-from focuskit_pointcloud.outliers.geometry import FEATURES, LINKS
+from focuskit_pointcloud.outliers.descriptors import FEATURES, LINKS
 
 WEIGHTS = Path(__file__).with_name("scorer.safetensors")
 _WIDTH = 48
@@ -42,7 +42,7 @@ class Scorer(nn.Module):
 
 @functools.cache
 def shipped() -> Scorer:
-    """The scorer that `benchmarks/outliers_train.py` trained."""
+    """The scorer that `benchmarks/train/outliers.py` trained."""
     scorer = Scorer()
     scorer.load_state_dict(load_file(WEIGHTS))
     return scorer.eval().requires_grad_(False)

@@ -7,16 +7,16 @@ import safetensors.torch
 import torch
 
 import focuskit
-from focuskit.checkpoint import read_checkpoint
-from focuskit.evaluation.results import Analysis
 from focuskit.export import corrupt
+from focuskit.modality.checkpoint import read_checkpoint
+from focuskit.results.analysis import Analysis
 from focuskit_pointcloud import load_model
 from focuskit_pointcloud.corruptions import CORRUPTIONS
 
 
 @pytest.mark.parametrize("command", [[], ["analyze"], ["refocus-train"], ["data"]])
 def test_help_imports_nothing_heavy_and_nothing_for_the_network(command):
-    """What is imported decides the start-up time; `benchmarks/everything.py` holds the seconds."""
+    """What is imported decides the start-up time; `benchmarks/speed/everything.py` holds the seconds."""
     arguments = [sys.executable, "-X", "importtime", "-m", "focuskit", *command, "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

@@ -18,7 +18,7 @@ from torch import nn
 
 import focuskit
 from focuskit.evaluation.certify import Certification
-from focuskit.report.document import Report
+from focuskit.results.document import Report
 from focuskit_pointcloud.data import open_clouds
 
 STORED = Path(__file__).parent / "v1"

@@ -4,11 +4,12 @@ import shutil
 import numpy as np
 import pytest
 
-from focuskit.dataset import Baseline
+from focuskit.data.dataset import Baseline
 from focuskit.evaluation.examples import worst_of_each
-from focuskit.evaluation.results import Analysis, Example, SetResult
-from focuskit.evaluation.summary import corruption_rows, summarise
-from focuskit.profile import CalibratedRule, FocusProfile
+from focuskit.results.analysis import Analysis, Example, SetResult
+from focuskit.results.summary import corruption_rows, summarise
+from focuskit.verdict.profile import FocusProfile
+from focuskit.verdict.rules import CalibratedRule
 from focuskit.view import Cloud, View
 
 # Plain accuracy, refocused accuracy, shift of focus in standard deviations, and size.

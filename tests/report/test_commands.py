@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import focuskit
-from focuskit.evaluation.gate import Gate
+from focuskit.evaluation.limits import Limits
 
 ANALYZE = ("analyze", "--data", "demo", "--limit", 4, "--corruption", "add_global")
 HOSTILE = "=<img src=x onerror=alert(1)>.xyz"
@@ -55,9 +55,11 @@ def test_a_gate_that_cannot_be_measured_is_refused(cli):
 
 
 def test_each_limit_fails_only_when_passed(analysis, make_analysis):
-    assert not Gate(min_accuracy=0.9, min_corrupted_accuracy=0.73, max_mce=1.333, max_flagged=0.2).failures(analysis)
-    assert len(Gate(min_accuracy=0.91, min_corrupted_accuracy=0.74, max_mce=1.3, max_flagged=0).failures(analysis)) == 4
-    assert Gate(max_mce=9).failures(make_analysis({})) == ["mCE was not measured"]
+    assert not Limits(min_accuracy=0.9, min_corrupted_accuracy=0.73, max_mce=1.333, max_flagged=0.2).failures(analysis)
+    assert (
+        len(Limits(min_accuracy=0.91, min_corrupted_accuracy=0.74, max_mce=1.3, max_flagged=0).failures(analysis)) == 4
+    )
+    assert Limits(max_mce=9).failures(make_analysis({})) == ["mCE was not measured"]
 
 
 def test_examples_are_the_rows_they_name():
@@ -106,7 +108,7 @@ def test_predict_gates_on_the_share_of_flagged_files(cli, scans, sigmas, code):
 
 
 def test_the_documented_python_runs(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "reports.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "how-to/reports.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     exec(manual.split("```python")[1].split("```")[0], {})
     assert len(rows_of(tmp_path / "samples.csv")) == 24 and (tmp_path / "paper" / "overall.md").is_file()

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from focuskit import SigmaRule
-from focuskit.report import figures, findings, plots
+from focuskit.report import findings, plots
+from focuskit.report.draw import figures
 from focuskit.report.measures import Measures
 
 

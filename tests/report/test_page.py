@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from focuskit import open_runs
-from focuskit.report.document import Answer, Browser, Card, Report
+from focuskit.results.document import Browser, Caption, Card, Report
 from focuskit.view import Cloud, Picture, Spectrogram, Tokens, View
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--'\"$x^$"
@@ -40,7 +40,7 @@ def find(page, side, colour):
 
 
 def page_of(view):
-    answer = Answer(heading="Plain", text="a")
+    answer = Caption(heading="Plain", text="a")
     card = Card(title="one", subtitle="", tags={}, before=answer, after=answer, facts={}, view=view)
     return Report(title="t", headline="h", findings=[], browser=Browser(cards=[card])).html()
 
@@ -170,6 +170,6 @@ def test_a_page_of_the_full_benchmark_is_small(make_analysis):
 
 
 def test_views_past_the_limit_are_left_out():
-    answer, view = Answer(heading="", text=""), View.of(Tokens(tokens=["x" * 4_000_000]), [1], [1])
+    answer, view = Caption(heading="", text=""), View.of(Tokens(tokens=["x" * 4_000_000]), [1], [1])
     card = Card(title="", subtitle="", tags={}, before=answer, after=answer, facts={}, view=view)
     assert [each.view is not None for each in Browser(cards=[card] * 4).cards] == [True, True, False, False]

@@ -4,8 +4,9 @@ import io
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from focuskit.report.document import Estimate, Table
-from focuskit.report.tables import as_csv, as_latex, as_markdown, records_csv
+from focuskit.report.draw.tables import as_csv, as_latex, as_markdown
+from focuskit.results.document import Estimate, Table
+from focuskit.support.text import records_csv
 
 TABLE = Table(
     name="t",

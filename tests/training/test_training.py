@@ -3,8 +3,8 @@ import torch
 from torch import nn
 
 from focuskit import FocuskitError, Recipe, Refocuser, Samples, train
+from focuskit.refocus.steps import TrainingBatch, TrainOnShare
 from focuskit.training.loop import hold_out
-from focuskit.training.steps import Refocus, TrainingBatch
 
 RECIPE = Recipe(epochs=4, batch_size=8, learning_rate=0.05, validation=0.2)
 
@@ -70,6 +70,6 @@ def test_an_epoch_sees_each_training_sample_once_and_no_validation_sample(sample
 
 def test_algorithm_2_keeps_the_least_influential(samples):
     refocuser, batch = Refocuser(Tiny(), "body"), TrainingBatch(samples.elements, samples.valid, samples.labels)
-    kept, influence = Refocus(0.5, 0.5)(batch, refocuser).mask, refocuser(samples.elements).influence
+    kept, influence = TrainOnShare(0.5, 0.5)(batch, refocuser).mask, refocuser(samples.elements).influence
     assert (kept.sum(dim=1) == 6).all()
     assert ((influence * kept).amax(dim=1) <= influence.masked_fill(kept, 99).amin(dim=1)).all()

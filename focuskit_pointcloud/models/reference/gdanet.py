@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from focuskit_pointcloud.models.gdanet import GDANet
-from focuskit_pointcloud.models.reference.geometry import disentangle, local, pointwise
+from focuskit_pointcloud.models.reference.disentangle import disentangle, local, pointwise
 from focuskit_pointcloud.models.reference.plain import Plain
 
 

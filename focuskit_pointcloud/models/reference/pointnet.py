@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from focuskit_pointcloud.models.pointnet import PointNet, PointNetTNet, SharedMLP, TNet
-from focuskit_pointcloud.models.reference.geometry import pointwise
+from focuskit_pointcloud.models.reference.disentangle import pointwise
 from focuskit_pointcloud.models.reference.plain import Plain
 
 

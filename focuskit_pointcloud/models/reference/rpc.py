@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from focuskit_pointcloud.models.reference.geometry import disentangle, local, pointwise
+from focuskit_pointcloud.models.reference.disentangle import disentangle, local, pointwise
 from focuskit_pointcloud.models.reference.plain import Plain
 from focuskit_pointcloud.models.rpc import RPC, OffsetAttention
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from focuskit.dataset import Corruption
-from focuskit.samples import Samples
+from focuskit.data.dataset import Corruption
+from focuskit.data.samples import Samples
 from focuskit_audio.frames import FRAME, RATE
 
 _SIGNAL_TO_NOISE_DB = (30, 25, 20, 15, 10)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
 from focuskit.listed import Labelled, Listed, labelled_files
+from focuskit.support.errors import FocuskitError
 from focuskit_audio.corruptions import CORRUPTIONS
 from focuskit_audio.frames import SUFFIXES, read_frames
 

@@ -5,13 +5,12 @@ from typing import Any
 
 from torch import Tensor
 
-from focuskit.checkpoint import ModelCard
-from focuskit.dataset import Dataset
+from focuskit.data.dataset import Dataset
+from focuskit.data.samples import Samples
 from focuskit.inputs import Input
-from focuskit.modality import Modality
-from focuskit.model import Model
-from focuskit.samples import Samples
-from focuskit.training.recipe import Recipe
+from focuskit.modality import Modality, Model
+from focuskit.modality.checkpoint import ModelCard
+from focuskit.modality.recipe import Recipe
 from focuskit.view import Spectrogram
 from focuskit_audio.data import open_clips
 from focuskit_audio.frames import FRAME, RATE, log_spectra, read_frames

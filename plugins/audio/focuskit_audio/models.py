@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from focuskit.batch import full_mask
+from focuskit.data.batch import full_mask
 from focuskit_audio.frames import FRAME, log_spectra
 
 

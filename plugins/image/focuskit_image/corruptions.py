@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit.dataset import Corruption
-from focuskit.samples import Samples
+from focuskit.data.dataset import Corruption
+from focuskit.data.samples import Samples
 from focuskit_image.patches import to_patches, to_pixels
 
 _SIDES = (0.2, 0.3, 0.4, 0.5, 0.6)  # of the photo's side: 4% to 36% of its area

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
 from focuskit.listed import Labelled, Listed, labelled_files
+from focuskit.support.errors import FocuskitError
 from focuskit_image.corruptions import CORRUPTIONS
 from focuskit_image.patches import SUFFIXES, Framing
 

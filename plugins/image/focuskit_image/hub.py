@@ -9,8 +9,8 @@ from typing import Any
 
 import safetensors.torch
 
-from focuskit.checkpoint import load_weights
-from focuskit.pretrained import block_number, fetching, load_classifier
+from focuskit.modality.checkpoint import load_weights
+from focuskit.modality.pretrained import block_number, fetching, load_classifier
 from focuskit_image.models import FAMILIES, PatchClassifier
 
 MODELS = {"vit": "google/vit-base-patch16-224", "resnet18": "timm/resnet18.a1_in1k"}

@@ -7,15 +7,14 @@ from typing import Any
 
 from torch import Tensor
 
-from focuskit.checkpoint import ModelCard
-from focuskit.dataset import Dataset
+from focuskit.data.dataset import Dataset
+from focuskit.data.samples import Samples
 from focuskit.inputs import Input
-from focuskit.modality import Modality
-from focuskit.model import Model
+from focuskit.modality import Modality, Model
+from focuskit.modality.checkpoint import ModelCard
+from focuskit.modality.pretrained import repository, with_shipped_profiles
+from focuskit.modality.recipe import Recipe
 from focuskit.network import Network
-from focuskit.pretrained import repository, with_shipped_profiles
-from focuskit.samples import Samples
-from focuskit.training.recipe import Recipe
 from focuskit.view import Picture
 from focuskit_image import hub
 from focuskit_image.data import open_photos

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from focuskit.batch import along, compact, full_mask
-from focuskit.errors import FocuskitError
-from focuskit.probe import rewriting
-from focuskit.transformer import Transformer
+from focuskit.data.batch import along, close_up, full_mask
+from focuskit.modality.transformer import Transformer
+from focuskit.network.hooks import rewriting
+from focuskit.support.errors import FocuskitError
 from focuskit_image.patches import Framing, to_pixels
 
 
@@ -67,8 +67,8 @@ class ViT(PatchClassifier, Transformer):
         if mask.all():
             return self.model(pixels, **outputs), mask.cumsum(dim=1)
         kept = functional.pad(mask, (1, 0), value=True)
-        with rewriting(self.model.vit.embeddings, lambda tokens: compact(tokens, kept)[0]):
-            return self.model(pixels, attention_mask=compact(kept, kept)[1], **outputs), mask.cumsum(dim=1)
+        with rewriting(self.model.vit.embeddings, lambda tokens: close_up(tokens, kept)[0]):
+            return self.model(pixels, attention_mask=close_up(kept, kept)[1], **outputs), mask.cumsum(dim=1)
 
 
 class ResNet(PatchClassifier):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 

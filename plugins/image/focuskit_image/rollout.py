@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
 from focuskit.influence import Influence, InfluenceProvider
 from focuskit.network import Network
+from focuskit.support.errors import FocuskitError
 
 
 class AttentionRollout(InfluenceProvider):

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from focuskit.batch import pad
-from focuskit.dataset import Corruption
-from focuskit.errors import FocuskitError
-from focuskit.samples import Samples
+from focuskit.data.batch import pad
+from focuskit.data.dataset import Corruption
+from focuskit.data.samples import Samples
+from focuskit.support.errors import FocuskitError
 from focuskit_text.tokens import Vocabulary
 
 _TRIGGERS_PER_CLASS = 20

@@ -9,9 +9,9 @@ from typing import Any
 
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
-from focuskit.files import read_text
 from focuskit.listed import TEST_NAMES, Labelled, Listed, read_rows
+from focuskit.support.errors import FocuskitError
+from focuskit.support.files import read_text
 from focuskit_text import corruptions
 from focuskit_text.tokens import Vocabulary
 

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from focuskit.errors import FocuskitError
-from focuskit.pretrained import block_number, fetching, load_classifier
+from focuskit.modality.pretrained import block_number, fetching, load_classifier
+from focuskit.support.errors import FocuskitError
 from focuskit_text.models import TextClassifier
 from focuskit_text.tokens import Vocabulary
 

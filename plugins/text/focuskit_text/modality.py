@@ -6,16 +6,15 @@ from typing import Any
 
 from torch import Tensor
 
-from focuskit.checkpoint import ModelCard
-from focuskit.dataset import Dataset
-from focuskit.errors import FocuskitError
+from focuskit.data.dataset import Dataset
+from focuskit.data.samples import Samples
 from focuskit.inputs import Input
-from focuskit.modality import Modality
-from focuskit.model import Model
+from focuskit.modality import Modality, Model
+from focuskit.modality.checkpoint import ModelCard
+from focuskit.modality.pretrained import repository, with_shipped_profiles
+from focuskit.modality.recipe import Recipe
 from focuskit.network import Network
-from focuskit.pretrained import repository, with_shipped_profiles
-from focuskit.samples import Samples
-from focuskit.training.recipe import Recipe
+from focuskit.support.errors import FocuskitError
 from focuskit.view import Tokens
 from focuskit_text import hub
 from focuskit_text.data import open_sentences, read_texts

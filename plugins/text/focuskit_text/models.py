@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from focuskit.batch import compact, full_mask
-from focuskit.transformer import Transformer
+from focuskit.data.batch import close_up, full_mask
+from focuskit.modality.transformer import Transformer
 
 
 class TextClassifier(Transformer):
@@ -31,6 +31,6 @@ class TextClassifier(Transformer):
         # The layer sees the text alone, so that gradients and baselines leave the special tokens be.
         before, after = (words.weight[special].expand(len(ids), -1, -1) for special in (self.before, self.after))
         present = nn.functional.pad(mask, (len(self.before), len(self.after)), value=True)
-        vectors, attended = compact(torch.cat([before, words(ids), after], dim=1), present)
+        vectors, attended = close_up(torch.cat([before, words(ids), after], dim=1), present)
         output = self.model(inputs_embeds=vectors, attention_mask=attended, **outputs)
         return output, (mask.cumsum(dim=1) + len(self.before) - 1).clamp(min=0)

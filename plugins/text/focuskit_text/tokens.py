@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer

@@ -6,11 +6,11 @@ import pytest
 import torch
 from torch import nn
 
-from focuskit.checkpoint import ModelCard
-from focuskit.model import Model
+from focuskit.data.samples import Samples
+from focuskit.modality import Model
+from focuskit.modality.checkpoint import ModelCard
 from focuskit.network import Network
-from focuskit.samples import Samples
-from focuskit.seeding import seeded
+from focuskit.support.seeding import seeded
 from focuskit_pointcloud.attacks.learning import minimise
 from focuskit_pointcloud.data.base import CloudDataset
 from focuskit_pointcloud.modality import PointClouds

@@ -3,10 +3,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from focuskit.errors import FocuskitError
-from focuskit_pointcloud.attacks import ATTACKS, Attack, Crafted, Task, build_attack, geometry
+from focuskit.support.errors import FocuskitError
+from focuskit_pointcloud.attacks import ATTACKS, Attack, Crafted, Task, build_attack
 from focuskit_pointcloud.attacks.task import margin
 from focuskit_pointcloud.defenses import defend
+from focuskit_pointcloud.ops import dense
 
 QUICK = {
     "shape-invariant": {"steps": 15},
@@ -141,17 +142,17 @@ def test_distances_match_their_definitions(seed, first, second):
     a, b = torch.rand(2, first, 3, generator=random), torch.rand(2, second, 3, generator=random)
     squared = (a[:, :, None] - b[:, None]).square().sum(dim=3)
     there, back = squared.amin(dim=2), squared.amin(dim=1)
-    assert geometry.chamfer(a, b).allclose(there.mean(dim=1) + back.mean(dim=1), atol=1e-6)
-    assert geometry.hausdorff(a, b).allclose(torch.cat([there, back], dim=1).amax(dim=1), atol=1e-6)
+    assert dense.chamfer(a, b).allclose(there.mean(dim=1) + back.mean(dim=1), atol=1e-6)
+    assert dense.hausdorff(a, b).allclose(torch.cat([there, back], dim=1).amax(dim=1), atol=1e-6)
 
 
 def test_normals_of_a_sphere_point_outwards():
     sphere = torch.nn.functional.normalize(torch.randn(2, 1000, 3), dim=2)
-    assert (geometry.normals(sphere) * sphere).sum(dim=2).min() > 0.97
+    assert (dense.normals(sphere) * sphere).sum(dim=2).min() > 0.97
 
 
 @pytest.mark.parametrize("axes", [(1, 1, 0), (1, 0, 0), (0, 0, 0)])
 def test_normals_of_flat_clouds_are_unit_and_across_them(axes):
-    found = geometry.normals(torch.rand(1, 50, 3) * torch.tensor(axes))
+    found = dense.normals(torch.rand(1, 50, 3) * torch.tensor(axes))
     assert found.norm(dim=2).allclose(torch.ones(1, 50))
     assert (found * torch.tensor(axes)).abs().max() < 1e-4

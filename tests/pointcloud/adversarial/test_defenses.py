@@ -3,18 +3,18 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from focuskit.errors import FocuskitError
 from focuskit.loading import open_data, open_model
-from focuskit.model import Model
+from focuskit.modality import Model
 from focuskit.network import Network
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.attacks import build_attack
-from focuskit_pointcloud.attacks.geometry import chamfer, gaps
 from focuskit_pointcloud.attacks.task import margin
 from focuskit_pointcloud.defenses import DEFENSES, Trained, defend
 from focuskit_pointcloud.defenses.filters import inliers
 from focuskit_pointcloud.defenses.lpf import LowPass
 from focuskit_pointcloud.defenses.punet import load_punet
-from focuskit_pointcloud.defenses.sampling import resample
+from focuskit_pointcloud.ops.dense import chamfer, gaps
+from focuskit_pointcloud.ops.sampling import resample
 
 SPECS = [*(name for name in DEFENSES if name != "causalpc"), "causalpc:2:2", "refocus:40", "srs:0.1+sor+refocus+at"]
 

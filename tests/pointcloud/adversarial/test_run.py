@@ -3,10 +3,10 @@ import json
 import pytest
 import torch
 
-from focuskit.attack_result import AttackResult, Summary
+from focuskit.data.samples import Samples
 from focuskit.evaluation.analyze import analyze
-from focuskit.samples import Samples
 from focuskit_pointcloud.attacks import run
+from focuskit_pointcloud.attacks.result import AttackFigures, AttackResult
 from focuskit_pointcloud.attacks.run import run_attack
 
 WEAK = {"steps": 4, "step_size": 0.04}
@@ -70,7 +70,7 @@ def test_summary_counts_clean_errors_apart(toy):
     row = run_attack(toy.model, toy.data, "none", limit=1).clouds[0]
     wrong = row.model_copy(update={"before": row.label + 1, "success": True, "l2": 100.0})
     turned = row.model_copy(update={"success": True, "l2": 2.0, "verdict_after": 1, "score_after": 9.0})
-    summary = Summary.of([row, row, wrong, turned])
+    summary = AttackFigures.of([row, row, wrong, turned])
     assert (summary.success_rate, summary.success_rate_correct, summary.clean_accuracy) == (0.5, 1 / 3, 0.75)
     assert (summary.l2, summary.detection_rate, summary.detection_auroc) == (2.0, 1.0, 1.0)
 

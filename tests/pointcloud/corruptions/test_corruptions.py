@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from focuskit import FocuskitError, Samples, pad
-from focuskit.sources import cache_folder, data_folder
+from focuskit.data.sources import cache_folder, data_folder
 from focuskit_pointcloud.corruptions import CORRUPTIONS
 from focuskit_pointcloud.data import open_clouds
 from focuskit_pointcloud.data.h5 import write_h5

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud import io
 from focuskit_pointcloud.data import open_clouds
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud import io
 
 MAP = np.round(np.random.default_rng(0).random((40, 3)) * 50 + [665187, 5648349, 240], 3)

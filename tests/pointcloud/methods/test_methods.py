@@ -3,18 +3,18 @@ import pytest
 import torch
 
 from focuskit import FocuskitError, Refocuser, Samples, open_model, pad, refocus_train
-from focuskit.dataset import Dataset
+from focuskit.data.dataset import Dataset
 from focuskit.evaluation.certify import certify
-from focuskit.refocus.committee import Committee
+from focuskit.network.committee import Committee
 from focuskit.refocus.policies import policy
-from focuskit.training.steps import TrainingBatch
+from focuskit.refocus.steps import TrainingBatch
 from focuskit_pointcloud.augment.wolfmix import mix
 from focuskit_pointcloud.methods import POLICIES, STEPS, epic
 from focuskit_pointcloud.methods.feature_space import FeatureFiltered
+from focuskit_pointcloud.methods.recipes import METHODS, RECIPES, compose
 from focuskit_pointcloud.methods.sampling import curves, patches
 from focuskit_pointcloud.models import Compact, PointClassifier
 from focuskit_pointcloud.ops import pack
-from focuskit_pointcloud.recipes import METHODS, RECIPES, compose
 
 
 class Tiny(PointClassifier):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 
-from focuskit.errors import FocuskitError
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud import load_model
 from focuskit_pointcloud.models.foreign import LAYOUTS, convert
 

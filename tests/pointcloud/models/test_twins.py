@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from focuskit.batch import pad
+from focuskit.data.batch import pad
 from focuskit.kernels import use_backend
 from focuskit_pointcloud.models.gdanet import GDANet
 from focuskit_pointcloud.models.pointcnn import PointCNN

@@ -2,7 +2,7 @@ import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from focuskit.batch import pad
+from focuskit.data.batch import pad
 from focuskit.kernels import use_backend
 from focuskit_pointcloud.ops import knn, nearest, pack
 from focuskit_pointcloud.ops.attention import attend

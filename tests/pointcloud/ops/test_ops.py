@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from focuskit.batch import pad
+from focuskit.data.batch import pad
 from focuskit.kernels import use_backend
 from focuskit_pointcloud.ops import edge_max, knn, linear, neighbour_sum, pack, pool
 from focuskit_pointcloud.ops.octant_max import octant_max

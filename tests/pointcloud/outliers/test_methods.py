@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from focuskit.checkpoint import ModelCard
-from focuskit.errors import FocuskitError
-from focuskit.model import Model
+from focuskit.modality import Model
+from focuskit.modality.checkpoint import ModelCard
 from focuskit.network import Network
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.corruptions.modelnet_c import add_global, add_local
 from focuskit_pointcloud.modality import PointClouds
 from focuskit_pointcloud.models import Compact
-from focuskit_pointcloud.outliers import FeatureSum, Radius, Sor, Surface, geometry
+from focuskit_pointcloud.outliers import FeatureSum, Radius, Sor, Surface, descriptors
 
 
 def torus(count, seed=0):
@@ -74,7 +74,7 @@ def test_degenerate_clouds_lose_no_more_than_their_rim(method):
 
 def test_shape_features_match_an_eigendecomposition():
     offsets, out = np.random.default_rng(0).normal(size=(3, 32)).astype(np.float32) * np.float32(0.3), np.zeros(6, "f4")
-    geometry._shape(offsets, 12, out)
+    descriptors._shape(offsets, 12, out)
     covariance, centre = np.cov(offsets[:, :12], bias=True), offsets[:, :12].mean(axis=1)
     least, middle, _ = np.linalg.eigvalsh(covariance) / covariance.trace()
     mahalanobis = centre @ np.linalg.solve(covariance + 1e-3 * covariance.trace() * np.eye(3), centre)

@@ -1,0 +1,168 @@
+"""The Refocusing paper's classification tables, one row at a time.
+
+    python -m benchmarks.accuracy.reproduce run --epochs 10 --clouds 600 [--jobs 4] [ROW ...]
+    python -m benchmarks.accuracy.reproduce run --schedule paper dgcnn/epic+refocusing+wolfmix
+    python -m benchmarks.accuracy.reproduce run --checkpoint GDANet_ModelNet40_93.4.t7 gdanet/public
+    python -m benchmarks.accuracy.reproduce table [--docs docs/results/reproduction.md]
+
+A row is ARCHITECTURE/METHODS and may be a pattern such as 'compact/*'. Each finished row is one JSON
+file in --out. Run again after a kill: finished rows are skipped and training goes on from its last epoch.
+"""
+
+import argparse
+import fnmatch
+import multiprocessing
+import os
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.accuracy.reproduce_table import PAPER, PUBLIC, Budget, Row, render
+from benchmarks.tables import RESULTS
+from focuskit import FocuskitError, analyze, open_data, open_model, refocus_train
+from focuskit.data.sources import cache_folder
+from focuskit.loading import pick_device
+from focuskit.modality import installed
+from focuskit.support.files import write_text
+
+SMALL = ["dgcnn/vanilla", "dgcnn/refocusing", *(name for name in PAPER if name.startswith("compact/"))]
+
+
+def budget_of(name, arguments):
+    if name in PUBLIC:
+        return Budget(data=arguments.data, clouds=arguments.clouds, seed=arguments.seed)
+    recipe = installed()["pointcloud"].recipe(f"{arguments.schedule}+{name.split('/')[1]}")
+    return Budget(
+        data=arguments.data,
+        clouds=arguments.clouds,
+        seed=arguments.seed,
+        schedule=arguments.schedule,
+        epochs=arguments.epochs or recipe.epochs,
+        batch_size=arguments.batch_size or recipe.batch_size,
+        training_clouds=arguments.training_clouds,
+    )
+
+
+def trained(name, budget, arguments):
+    """The row's checkpoint, trained now unless an earlier run left it."""
+    architecture, methods = name.split("/")
+    settings = "-".join(map(str, budget.model_dump(exclude={"clouds", "data"}).values()))
+    path = arguments.checkpoints / f"{architecture}-{methods}-{Path(budget.data).name}-{settings}.safetensors"
+    if not path.is_file():
+        refocus_train(
+            architecture,
+            budget.data,
+            path,
+            recipe=f"{budget.schedule}+{methods}",
+            limit=budget.training_clouds,
+            resume=True,
+            device=arguments.device,
+            **budget.model_dump(include={"epochs", "batch_size", "seed"}),
+        )
+    return path
+
+
+def run_row(name, arguments):
+    start, budget, device = time.monotonic(), budget_of(name, arguments), pick_device(arguments.device)
+    if arguments.jobs > 1:
+        torch.set_num_threads(max(1, os.cpu_count() // arguments.jobs))
+    model = open_model(arguments.checkpoint if name in PUBLIC else trained(name, budget, arguments), device)
+    _, influence, policy = PUBLIC.get(name, (None, None, None))
+    analysis = analyze(model, budget.data, limit=budget.clouds, influence=influence, policy=policy, seed=budget.seed)
+    right = {}
+    for each in analysis.sets:
+        right[each.corruption] = right.get(each.corruption, 0) + np.equal(each.refocused, each.label)
+    row = Row(
+        name=name,
+        budget=budget,
+        hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
+        title=analysis.data,
+        plain=analysis.plain,
+        refocused=analysis.refocused,
+        corruptions=analysis.corruptions,
+        indices=analysis.indices,
+        right={corruption: "".join(map(str, levels)) for corruption, levels in right.items()},
+    )
+    write_text(result_path(name, arguments.out), row.model_dump_json() + "\n")
+    return f"{name}: {row.refocused.clean_accuracy:.1%}, mCE {row.refocused.mce} in {time.monotonic() - start:.0f} s"
+
+
+def result_path(name, folder):
+    return folder / f"{name.replace('/', '-')}.json"
+
+
+def pending_rows(arguments):
+    names = []
+    for pattern in arguments.rows:
+        if not (matches := fnmatch.filter([*PAPER, *PUBLIC] if arguments.checkpoint else PAPER, pattern)):
+            raise FocuskitError(
+                f"no row {pattern!r}; choose from {', '.join(PAPER)}, or gdanet/public with --checkpoint"
+            )
+        names += matches
+    for name in dict.fromkeys(names):
+        if not (path := result_path(name, arguments.out)).is_file():
+            yield name
+        elif Row.model_validate_json(path.read_bytes()).budget != budget_of(name, arguments):
+            raise FocuskitError(f"{path} was run under another budget; delete it or choose another --out")
+
+
+def run(arguments):
+    names = list(pending_rows(arguments))
+    if arguments.jobs == 1 or not names:
+        for name in names:
+            print(run_row(name, arguments), flush=True)
+        return
+    data = open_data(arguments.data, installed()["pointcloud"])
+    with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
+        jobs = {pool.submit(run_row, name, arguments): name for name in names}
+        for corruption in data.suite:  # fills the cache of a rebuilt suite while the first rows train
+            for level in data.levels:
+                data.corrupted(corruption, level, arguments.seed, limit=1)
+        for job in as_completed(jobs):
+            print(f"{jobs[job]} failed: {job.exception()!r}" if job.exception() else job.result(), flush=True)
+    for job in jobs:
+        job.result()
+
+
+def table(arguments):
+    rows = [Row.model_validate_json(path.read_bytes()) for path in sorted(arguments.out.glob("*.json"))]
+    text = render({row.name: row for row in rows})
+    if arguments.docs is None:
+        return print(text)
+    before, _, after = arguments.docs.read_text("utf-8").split(marker := "<!-- benchmarks/accuracy/reproduce.py -->\n")
+    write_text(arguments.docs, f"{before}{marker}{text}\n{marker}{after}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(required=True)
+    running, rendering = commands.add_parser("run"), commands.add_parser("table")
+    for command, action in ((running, run), (rendering, table)):
+        command.set_defaults(action=action)
+        command.add_argument("--out", type=Path, default=RESULTS / "reproduce")
+    rendering.add_argument("--docs", type=Path, help="a page whose marked part is replaced")
+    running.add_argument("rows", nargs="*", default=SMALL, help="default: compact/*, and DGCNN plain and refocused")
+    running.add_argument("--schedule", default="default", help="default, paper or paper-code")
+    running.add_argument("--epochs", type=int, help="instead of the schedule's")
+    running.add_argument("--batch-size", type=int, help="instead of the schedule's")
+    running.add_argument("--training-clouds", type=int, help="train on a seeded sample")
+    running.add_argument("--clouds", type=int, help="a seeded sample of each test set")
+    running.add_argument("--data", default="modelnetc")
+    running.add_argument("--checkpoint", help="the file for the row gdanet/public")
+    running.add_argument("--checkpoints", type=Path, default=cache_folder() / "reproduce", help="for trained models")
+    running.add_argument("--device", default="auto")
+    running.add_argument("--jobs", type=int, default=1, help="rows at once, each in its own process")
+    running.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    try:
+        arguments.action(arguments)
+    except FocuskitError as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Batches, labelled samples, data sets and where they come from."""

@@ -1,0 +1,56 @@
+"""Data sets: clean splits, and corrupted versions of the test split."""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from focuskit.data.samples import Samples
+from focuskit.support.registry import choose
+
+Split = Literal["train", "test"]
+Corruption = Callable[[Samples, int, np.random.Generator], Samples]
+"""Damages samples at a level from 1 (mild) upwards."""
+
+
+class Baseline(BaseModel):
+    """The accuracies that corruption errors are relative to."""
+
+    name: str
+    clean: float
+    corruptions: dict[str, float]
+
+
+class Dataset(ABC):
+    """What the commands need of `--data`.
+
+    Attributes:
+        title: how results name the data.
+        classes: class names, by label.
+        corruptions: all that can be applied to it.
+        suite: those that are run unless others are asked for.
+        levels: of each corruption.
+    """
+
+    title: str
+    classes: Sequence[str]
+    corruptions: Mapping[str, Corruption] = {}
+    suite: Sequence[str] = ()
+    levels: Sequence[int] = (1, 2, 3, 4, 5)
+    baseline: Baseline | None = None
+
+    @abstractmethod
+    def split(self, name: Split) -> Samples:
+        """A clean split."""
+
+    def corrupted(self, name: str, level: int, seed: int = 0, limit: int | None = None) -> Samples:
+        """`split("test").sample(limit, seed)` under a corruption."""
+        return self.corrupt(self.split("test").sample(limit, seed), name, level, seed)
+
+    def corrupt(self, samples: Samples, name: str, level: int, seed: int = 0) -> Samples:
+        """Any samples under a corruption. Each name, level and seed has its own random stream."""
+        random = np.random.default_rng([seed, zlib.crc32(name.encode()), level])
+        return choose("corruption", name, self.corruptions)(samples, level, random)

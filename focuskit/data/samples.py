@@ -1,0 +1,62 @@
+"""Labelled samples in memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from focuskit.data.batch import full_mask
+from focuskit.support.errors import FocuskitError
+
+
+@dataclass(frozen=True)
+class Samples:
+    """`M` samples of up to `N` elements.
+
+    Attributes:
+        elements: `(M, N, ...)`.
+        labels: `(M,)`, int64.
+        mask: `(M, N)`, or None if every element is valid.
+        damaged: `(M, N)`, the elements that a corruption added or changed, where that is known.
+    """
+
+    elements: Tensor
+    labels: Tensor
+    mask: Tensor | None = None
+    damaged: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: slice | Tensor | np.ndarray) -> Self:
+        return self._map(lambda part: part[index])
+
+    @property
+    def valid(self) -> Tensor:
+        """The mask, spelt out."""
+        return full_mask(self.elements, self.mask)
+
+    def to(self, device: torch.device) -> Self:
+        """The same samples on that device."""
+        return self._map(lambda part: part.to(device))
+
+    def batches(self, size: int) -> Iterator[Self]:
+        """All samples in order; the last batch may be short."""
+        return (self[at : at + size] for at in range(0, len(self), size))
+
+    def sample(self, limit: int | None, seed: int) -> Self:
+        """A seeded choice of at most `limit` samples."""
+        return self if limit is None else self[sample_indices(len(self), limit, seed)]
+
+    def _map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        return replace(self, **{name: change(part) for name, part in vars(self).items() if part is not None})
+
+
+def sample_indices(count: int, limit: int | None, seed: int) -> np.ndarray:
+    """At most `limit` of `count` positions, ascending. A larger limit includes a smaller one's."""
+    if limit is not None and limit < 1:
+        raise FocuskitError(f"the limit must be at least 1, got {limit}")
+    return np.sort(np.random.default_rng(seed).permutation(count)[:limit])

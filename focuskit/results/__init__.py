@@ -1,0 +1,1 @@
+"""What the commands give and store, as plain data."""

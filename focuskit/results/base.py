@@ -1,0 +1,28 @@
+"""What every result with a page has."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from focuskit.results.document import Records, Report
+from focuskit.support.files import write_text
+from focuskit.support.text import records_csv
+
+
+class Reportable(BaseModel):
+    """A result that has a page and a row per sample, and shows itself in a notebook."""
+
+    def report(self) -> Report:
+        """Findings, figures, tables and samples."""
+        raise NotImplementedError
+
+    def records(self) -> Records:
+        """A row for each sample, which `pandas.DataFrame` also takes."""
+        raise NotImplementedError
+
+    def write_csv(self, path: str | Path) -> None:
+        """Write `records`."""
+        write_text(Path(path), records_csv(self.records()))
+
+    def _repr_html_(self) -> str:
+        return self.report()._repr_html_()

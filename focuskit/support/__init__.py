@@ -1,0 +1,1 @@
+"""Plumbing that every layer uses: errors, files, names, progress, seeds and processes."""

@@ -1,0 +1,1 @@
+"""From scores to a judgement, against what is normal for clean samples."""

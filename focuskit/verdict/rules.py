@@ -1,0 +1,48 @@
+"""Rules that turn a focus into a verdict."""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, ConfigDict, Field
+from scipy.special import ndtri
+
+from focuskit.verdict.profile import FocusProfile
+
+
+class Verdict(IntEnum):
+    """Where a sample's focus lies against the profile."""
+
+    UNDER = -1
+    IN = 0
+    OVER = 1
+
+
+class SigmaRule(BaseModel):
+    """The paper's rule: over at `mean + alpha sd` and above, under at `mean - beta sd` and below."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    alpha: float = Field(default=1.0, gt=0)
+    beta: float = Field(default=1.0, gt=0)
+
+    def verdict(self, profile: FocusProfile, focus: ArrayLike, sizes: ArrayLike) -> np.ndarray:
+        """A `Verdict` value for each sample."""
+        z = profile.z_score(focus, sizes)
+        return (z >= self.alpha).astype(np.int8) - (z <= -self.beta)
+
+
+class CalibratedRule(BaseModel):
+    """Flags this share of clean samples, half of them on each side."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    false_alarm: float = Field(default=0.05, gt=0, lt=1)
+
+    def verdict(self, profile: FocusProfile, focus: ArrayLike, sizes: ArrayLike) -> np.ndarray:
+        """A `Verdict` value for each sample."""
+        score = profile.normal_score(focus, sizes)
+        return (np.sign(score) * (np.abs(score) >= -ndtri(self.false_alarm / 2))).astype(np.int8)
+
+
+Rule = SigmaRule | CalibratedRule

@@ -1,0 +1,52 @@
+"""`focuskit clean`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from focuskit.cli import options, outputs
+from focuskit.cli.predict import Up
+
+
+def command(
+    file: Annotated[Path, Argument(metavar="FILE", readable=False, help="A point cloud.")],
+    *,
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write it; the suffix names the format.")],
+    method: Annotated[
+        str,
+        Option(metavar="NAME", help="surface[:CONFIDENCE], sor[:K[:SIGMAS]], radius[:K[:RADIUS]] or feature-sum."),
+    ] = "surface",
+    mark: Annotated[bool, Option("--mark", help="Keep every point, and add the attribute `outlier`.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Allow --out to be the input.")] = False,
+    model: Annotated[str, Option(metavar="M", help="The model that feature-sum reads.")] = "default",
+    up: Up = None,
+    json: options.Json = None,
+    html: outputs.Html = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Write a point cloud again without its outliers."""
+    from focuskit_pointcloud.outliers import clean
+
+    outputs.check_apart([file, out, model], json=json, html=html)
+    result = clean(
+        file,
+        out,
+        method=method,
+        mark=mark,
+        overwrite=overwrite,
+        model=model,
+        up=up,
+        views=bool(html),
+        seed=seed,
+        device=device,
+    )
+    outputs.write(result, json, html)
+    found, valid = len(result.outliers), result.total - result.invalid
+    fate = "marked" if mark else "removed"
+    print(f"{result.out}: {fate} {found:,} of {valid:,} points ({found / valid:.2%}) by {method}")
+    if result.invalid:
+        print(f"  {result.invalid:,} more rows are NaN or infinite")
+    if result.lost:
+        print(f"  not carried over into {out.suffix}: {', '.join(result.lost)}")
