@@ -8,7 +8,6 @@ from torch import Tensor
 
 from focuskit.kernels.chunks import in_parts
 from focuskit.network import Network
-from focuskit.network.hooks import evaluating
 
 
 class Influence(NamedTuple):
@@ -40,7 +39,8 @@ class InfluenceProvider(ABC):
 
     def __call__(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
         shared = network.module if self.reentrant and network.layer is None else None  # a layer is read by a hook
-        with evaluating(network.module), torch.no_grad():
+        with network.running():
+            network.record(elements, mask)
             parts = in_parts(lambda part: self.measure(network, elements[part], mask[part]), elements, shared)
         scores, tiebreak, logits = map(torch.cat, zip(*parts, strict=True))
         return Influence(scores.masked_fill(~mask, 0), tiebreak, logits)

@@ -1,17 +1,24 @@
 """Any `nn.Module`, seen as a function of a ragged batch of elements."""
 
+import copy
 import inspect
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor, nn
 
-from focuskit.data.batch import close_up
-from focuskit.network.hooks import find_layer, first_tensor, probe, rewriting
+from focuskit.data.batch import checked, close_up
+from focuskit.data.samples import Samples
+from focuskit.network.hooks import evaluating, find_layer, first_tensor, probe, rewriting
+from focuskit.network.output import Output
+from focuskit.network.protocols import Kind, OffersLayers
 from focuskit.support.errors import FocuskitError
 
 Channels = Literal["first", "last"]
+_recording: ContextVar[tuple[Sequence[str], dict[str, Tensor]] | None] = ContextVar("recording", default=None)
 
 
 class Network:
@@ -43,6 +50,9 @@ class Network:
     ) -> None:
         self.module = module
         self.layer = None if layer is None else find_layer(module, layer)
+        self.layer_name = layer
+        self.output = Output()
+        self.kind: Kind = getattr(module, "element_kind", "set")
         self.input_channels = input_channels
         self.feature_channels = feature_channels
         self.min_elements: int = min_elements or getattr(module, "min_elements", 1)
@@ -54,6 +64,69 @@ class Network:
     def device(self) -> torch.device:
         """Where the module's weights are."""
         return next(self.module.parameters(), torch.empty(0)).device
+
+    def split(self, *inputs: Any, **named: Any) -> tuple[Tensor, Tensor]:
+        """What the module takes, or elements and a mask, as checked elements and their mask."""
+        elements, *rest = inputs or [named["elements"]]
+        return checked(torch.as_tensor(elements).to(self.device), rest[0] if rest else named.get("mask"))
+
+    def batches(self, data: Any) -> Iterator[tuple[Tensor, Tensor, Tensor | None]]:
+        """The elements, the mask and any labels of each batch of a user's data."""
+        for batch in [data] if isinstance(data, Tensor | Samples) else data:
+            if isinstance(batch, Samples):
+                yield *self.split(batch.elements, batch.mask), batch.labels
+                continue
+            elements, *rest = [batch] if isinstance(batch, Tensor) else batch
+            masks = [part for part in rest if part.dtype == torch.bool and part.ndim == 2]
+            yield *self.split(elements, *masks), next((part for part in rest if part.ndim == 1), None)
+
+    def restore(self, logits: Tensor, mask: Tensor) -> Tensor:
+        """The core's logits in the shape and scale of the module's own output. `mask` is the one from `split`."""
+        return self.output.from_logits(logits)
+
+    def layers(self) -> list[str]:
+        """A few layers, from shallow to deep, whose rows can be given to elements."""
+        if isinstance(self.module, OffersLayers):
+            return list(self.module.layer_names)
+        return [self.layer_name or "features"]
+
+    def with_layer(self, name: str) -> Self:
+        """The same network with its features read at another layer."""
+        other = copy.copy(self)
+        if name not in self.layers():
+            other.layer, other.layer_name = find_layer(self.module, name), name
+        return other
+
+    def describe(self) -> str:
+        """What was found out about the module, in plain words."""
+        return f"The model gives {self.output.describe()}."
+
+    @contextmanager
+    def running(self, seed: int = 0) -> Iterator[None]:
+        """The context for passes: eval mode, without gradients."""
+        with evaluating(self.module), torch.no_grad():
+            yield
+
+    @contextmanager
+    def recording(self, names: Sequence[str]) -> Iterator[dict[str, Tensor]]:
+        """The features `(B, N, C)` of these layers, from the first pass that this thread makes in the block."""
+        features: dict[str, Tensor] = {}
+        token = _recording.set((names, features))
+        try:
+            yield features
+        finally:
+            _recording.reset(token)
+
+    def record(self, elements: Tensor, mask: Tensor) -> None:
+        """Fill an open recording."""
+        names, features = _recording.get() or ((), {})
+        if not names or features:
+            return
+        if isinstance(self.module, OffersLayers):
+            layers = self.module.logits_and_layers(elements, None if mask.all() else mask)[1]
+            features.update({name: layers[name] for name in names})
+        else:
+            features.update({name: self.with_layer(name).logits_and_features(elements, mask)[1] for name in names})
 
     def logits(self, elements: Tensor, mask: Tensor) -> Tensor:
         """`(B, classes)`."""
