@@ -24,7 +24,7 @@ from focuskit.support import hints
     ],
 )
 def test_a_missing_plugin_gives_its_install_command(arguments, plugin, cli, monkeypatch, tmp_path):
-    from focuskit import modality
+    from focuskit.modality import base as modality
     from focuskit.support import registry
 
     for module in (modality, registry):

@@ -1,15 +1,21 @@
-"""Things chosen by name: `adaptive`, or with arguments `fixed:600`."""
+"""Things chosen by name: `adaptive`, with numbers `fixed:600`, or a user's own `module:name`."""
 
 import ast
 import inspect
+import pkgutil
+import re
+import sys
 from collections.abc import Callable, Mapping
 from importlib.metadata import entry_points
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 from focuskit.support.errors import FocuskitError
 from focuskit.support.hints import install_hint
 
 T = TypeVar("T")
+
+_IMPORT = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.<>]*")
 
 
 def choose(kind: str, name: str, known: Mapping[str, T]) -> T:
@@ -20,9 +26,19 @@ def choose(kind: str, name: str, known: Mapping[str, T]) -> T:
 
 
 def build(kind: str, spec: str, known: Mapping[str, Callable[..., T]], group: str | None = None) -> T:
-    """Call the factory that `NAME[:NUMBER...]` names, in `known` or in an entry-point group."""
+    """Call the factory that `NAME[:NUMBER...]` names, in `known` or in an entry-point group.
+
+    `module:name[:NUMBER...]` imports a user's own. A class is called with the numbers, and anything
+    else is taken as it is. A name from a stored file has to pass `check_stored` first.
+    """
     name, *words = spec.split(":")
-    if name in known or group is None:
+    factory: Any
+    if name not in known and _IMPORT.match(spec):
+        name = f"{name}:{words.pop(0)}"
+        factory = imported(name)
+        if not words and not inspect.isclass(factory):
+            return factory
+    elif name in known or group is None:
         factory = choose(kind, name, known)
     else:
         points = {point.name: point for point in entry_points(group=group)}
@@ -34,3 +50,20 @@ def build(kind: str, spec: str, known: Mapping[str, Callable[..., T]], group: st
         usage = "".join(f":{parameter.upper()}" for parameter in inspect.signature(factory).parameters)
         raise FocuskitError(f"cannot read {kind} {spec!r}; expected {name}{usage}") from None
     return factory(*numbers)
+
+
+def imported(name: str) -> Any:
+    """The object `module:name`, from an installed module or one in the working folder, as `python -m` finds it."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(name)
+    except Exception as error:  # the user's own code
+        raise FocuskitError(f"cannot import {name}: {type(error).__name__}: {error}") from error
+
+
+def check_stored(option: str, spec: str) -> str:
+    """A name that a file holds, unless building it would import code."""
+    if _IMPORT.search(spec):
+        raise FocuskitError(f"a checkpoint never runs code; to use its {option}, give --{option} {spec}")
+    return spec
