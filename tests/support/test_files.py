@@ -35,6 +35,9 @@ def test_a_pipe_is_not_replaced(tmp_path):
 def test_names_are_read_as_editors_save_them(tmp_path):
     (path := tmp_path / "names").write_bytes("\ufeffchair \r\n\r\nflower pot\rcafé".encode())
     assert read_names(path) == ["chair", "flower pot", "café"]
-    path.write_text("chair", encoding="utf-16")
+    for encoding in ("utf-16-le", "utf-16-be"):
+        path.write_bytes("\ufeffchair\r\ncafé\r\n".encode(encoding))
+        assert read_names(path) == ["chair", "café"]
+    path.write_text("café", encoding="cp1252")
     with pytest.raises(FocuskitError, match="names is not UTF-8"):
         read_names(path)
