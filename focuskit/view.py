@@ -27,13 +27,18 @@ class Cloud(BaseModel):
     points: Packed
 
     @classmethod
-    def of(cls, points: ArrayLike, up: Literal["x", "y", "z"] = "y") -> Self:
-        """From finite coordinates `(N, 3)` in any unit and at any offset."""
-        xyz = np.roll(np.asarray(points, float), 1 - "xyz".index(up), axis=1)
-        xyz = xyz - np.quantile(xyz, [0.02, 0.98], axis=0).mean(axis=0)
-        radii = np.linalg.norm(xyz, axis=1)
+    def of(cls, points: ArrayLike, up: Literal["x", "y", "z"] = "y", like: ArrayLike | None = None) -> Self:
+        """Describe finite coordinates `(N, 3)` in any unit and at any offset. Further columns are ignored.
+
+        The points are centred and scaled as the cloud `like` would be, so that two clouds can be compared.
+        """
+        xyz = np.asarray(points, float)[:, :3]
+        frame = xyz if like is None else np.asarray(like, float)[:, :3]
+        centre = np.quantile(frame, [0.02, 0.98], axis=0).mean(axis=0)
+        radii = np.linalg.norm(frame - centre, axis=1)
         radius = min(radii.max(), 2 * np.quantile(radii, 0.9)) or 1  # a far outlier must not shrink the shape
-        return cls(points=_pack((xyz / radius).clip(-_HALF_MAX, _HALF_MAX), "<f2"))
+        upright = np.roll((xyz - centre) / radius, 1 - "xyz".index(up), axis=1)
+        return cls(points=_pack(upright.clip(-_HALF_MAX, _HALF_MAX), "<f2"))
 
 
 class Picture(BaseModel):
@@ -46,7 +51,7 @@ class Picture(BaseModel):
 
     @classmethod
     def of(cls, pixels: ArrayLike, grid: tuple[int, int], mask: ArrayLike | None = None) -> Self:
-        """From pixels `(H, W, 3)` or `(H, W)` in [0, 1], cut into `(rows, columns)`, of which `mask` are valid."""
+        """Describe pixels `(H, W, 3)` or `(H, W)` in [0, 1], cut into `(rows, columns)`, of which `mask` are valid."""
         cells = np.arange(grid[0] * grid[1]) if mask is None else np.flatnonzero(np.asarray(mask))
         return cls(jpeg=_jpeg(np.asarray(pixels, float)), grid=grid, cells=_pack(cells, "<u4"))
 
@@ -66,12 +71,23 @@ class Spectrogram(BaseModel):
 
     @classmethod
     def of(cls, frames: ArrayLike) -> Self:
-        """From `(N, channels)` on any scale, such as log-mel energies. Higher is darker."""
+        """Describe frames `(N, channels)` on any scale, such as log-mel energies. Higher is darker."""
         values = np.asarray(frames, float).T[::-1]
         return cls(jpeg=_jpeg(1 - (values - values.min()) / (np.ptp(values) or 1)))
 
 
 Scene = Cloud | Picture | Tokens | Spectrogram
+
+
+class Segments(BaseModel):
+    """The class of each element as int16: the model's answer, the refocused one and, if known, the right one.
+
+    A negative class in `truth` stands for an element without a label.
+    """
+
+    plain: Packed
+    refocused: Packed
+    truth: Packed | None = None
 
 
 class View(BaseModel):
@@ -80,16 +96,22 @@ class View(BaseModel):
     Attributes:
         influence: from 0 for the sample's least to 255 for its greatest, on a curve that keeps the median pale.
         kept: 1 or 0, as is `damaged` where a corruption's own elements are known.
+        segments: the classes of the elements, for a model that gives one to each.
+        original: the sample before an attack. Its `kept` is 0 for the elements that the attack dropped.
+        shift: how far each element lies from the original, from 0 for not at all to 255 for the farthest.
     """
 
     scene: Scene = Field(discriminator="kind")
     influence: Packed
     kept: Packed
     damaged: Packed | None = None
+    segments: Segments | None = None
+    original: "View | None" = None
+    shift: Packed | None = None
 
     @classmethod
     def of(cls, scene: Scene, influence: ArrayLike, kept: ArrayLike, damaged: ArrayLike | None = None) -> Self:
-        """From arrays `(N,)` over the scene's elements."""
+        """Join a scene with arrays `(N,)` over its elements."""
         scores = np.asarray(influence, float)
         shares = (scores - scores.min()) / (np.ptp(scores) or 1)
         power = np.clip(np.log(_MEDIAN_SHADE) / np.log(np.median(shares).clip(0.01, 0.99)), 0.5, 3)
@@ -100,6 +122,18 @@ class View(BaseModel):
             damaged=None if damaged is None else _pack(damaged, "u1"),
         )
 
+    def segmented(self, plain: ArrayLike, refocused: ArrayLike, truth: ArrayLike | None = None) -> Self:
+        """Add the class `(N,)` of each element before and after refocusing, and its right class if that is known."""
+        right = None if truth is None else _pack(truth, "<i2")
+        segments = Segments(plain=_pack(plain, "<i2"), refocused=_pack(refocused, "<i2"), truth=right)
+        return self.model_copy(update={"segments": segments})
+
+    def attacked(self, original: "View", distances: ArrayLike) -> Self:
+        """Add the view of the sample before an attack, and the distance `(N,)` of each element from that sample."""
+        far = np.asarray(distances, float)
+        shift = _pack((255 * far / (far.max() or 1)).round(), "u1")
+        return self.model_copy(update={"original": original, "shift": shift})
+
     def damage(self) -> tuple[int, int] | None:
         """How many damaged elements were dropped, and how many there are, if any are known."""
         damaged = _flags(self.damaged or "")
@@ -107,12 +141,12 @@ class View(BaseModel):
 
     @property
     def count(self) -> int:
-        """Of elements."""
+        """The number of elements."""
         return len(_flags(self.kept))
 
     @property
     def size(self) -> int:
-        """Bytes as JSON."""
+        """The number of bytes that the view takes as JSON."""
         return len(self.model_dump_json().encode())
 
 
@@ -129,5 +163,6 @@ def _jpeg(pixels: np.ndarray) -> str:
 
     image = Image.fromarray((255 * pixels.clip(0, 1)).round().astype(np.uint8))
     image.thumbnail((_MOST_PIXELS, _MOST_PIXELS))
-    image.save(buffer := io.BytesIO(), "JPEG", quality=85)
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=85)
     return base64.b64encode(buffer.getvalue()).decode()

@@ -49,3 +49,8 @@ def test_the_published_rows_give_the_published_means():
 def test_the_most_influential_element_stands_out_however_even_the_influence(influence):
     shades = list(base64.b64decode(View.of(Tokens(tokens=["a"] * 5), influence, [1] * 5).influence))
     assert shades == sorted(shades) and shades[2] < 50 and shades[4] == 255
+
+
+def test_two_clouds_share_a_frame_when_one_is_drawn_like_the_other():
+    upper = SHAPE[:, 2] > 0
+    np.testing.assert_array_equal(unpacked(Cloud.of(SHAPE[upper], like=SHAPE)), unpacked(Cloud.of(SHAPE))[upper])
