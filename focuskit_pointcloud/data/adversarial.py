@@ -11,7 +11,6 @@ from focuskit.data.dataset import Split
 from focuskit.data.samples import Samples
 from focuskit.support.errors import FocuskitError
 from focuskit.support.files import atomic
-from focuskit.support.kinds import Kind
 from focuskit_pointcloud.data.base import CloudDataset
 from focuskit_pointcloud.data.h5 import Origin, open_h5, read_h5, read_origin, write_h5
 
@@ -28,13 +27,6 @@ def write_adversarial(
         if targets is not None:
             with h5py.File(temporary, "a") as file:
                 file["target"] = targets.numpy()
-
-
-def _is_saved_attack(path: Path) -> bool:
-    return h5py.is_hdf5(path) and read_origin(path, _ORIGIN) is not None
-
-
-SAVED_ATTACK = Kind("a file of `focuskit attack --save`", _is_saved_attack)
 
 
 class Adversarial(CloudDataset):
