@@ -27,7 +27,7 @@ def test_a_row_runs_once_and_the_others_say_not_run(reproduce, tmp_path):
 
 
 def test_mce_against_our_dgcnn_pairs_the_clouds_that_both_saw(reproduce):
-    table = importlib.import_module("reproduce_table")
+    table = importlib.import_module("benchmarks.accuracy.reproduce_table")
 
     def row(indices, **right):
         budget = table.Budget(data="d", clouds=None, seed=0)
