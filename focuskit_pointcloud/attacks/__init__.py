@@ -13,17 +13,19 @@ from focuskit_pointcloud.attacks.ifgm import IFGM, Smooth
 from focuskit_pointcloud.attacks.in_focus import InFocus
 from focuskit_pointcloud.attacks.knn import KNN
 from focuskit_pointcloud.attacks.minimal import Minimal
+from focuskit_pointcloud.attacks.pgd import PGD, PGDAdd
 from focuskit_pointcloud.attacks.query import ShapeInvariantQuery
 from focuskit_pointcloud.attacks.shape_invariant import ShapeInvariant
 from focuskit_pointcloud.attacks.task import Task
 
 __all__ = [
-    "ATTACKS", "IFGM", "KNN", "AdvPC", "Attack", "Crafted", "Drop", "Gen3DAdd", "Gen3DPert", "GeoA3", "InFocus",
-    "Minimal", "NoAttack", "Outcome", "ShapeInvariant", "ShapeInvariantQuery", "Smooth", "Task", "build_attack",
+    "ATTACKS", "IFGM", "KNN", "PGD", "AdvPC", "Attack", "Crafted", "Drop", "Gen3DAdd", "Gen3DPert", "GeoA3",
+    "InFocus", "Minimal", "NoAttack", "Outcome", "PGDAdd", "ShapeInvariant", "ShapeInvariantQuery", "Smooth", "Task",
+    "build_attack",
 ]  # fmt: skip
 
 _KINDS: tuple[type[Attack], ...] = (
-    ShapeInvariant, IFGM, Minimal, Smooth, Gen3DAdd, Gen3DPert, AdvPC, Drop, KNN, GeoA3,
+    PGD, PGDAdd, ShapeInvariant, IFGM, Minimal, Smooth, Gen3DAdd, Gen3DPert, AdvPC, Drop, KNN, GeoA3,
     InFocus, ShapeInvariantQuery, NoAttack,
 )  # fmt: skip
 ATTACKS = {kind.name: kind for kind in _KINDS}
@@ -32,6 +34,7 @@ ATTACKS = {kind.name: kind for kind in _KINDS}
 def build_attack(name: str, /, **settings: Any) -> Attack:
     """The attack of that name, with these changes to its settings."""
     kind = choose("attack", name, ATTACKS)
-    if unknown := settings.keys() - kind.model_fields.keys():
+    unknown = settings.keys() - kind.model_fields.keys()
+    if unknown:
         raise FocuskitError(f"{name} has no setting {min(unknown)!r}; choose from {', '.join(kind.model_fields)}")
     return kind(**settings)

@@ -94,7 +94,8 @@ def run_attack(
         if each.refocuser().profile is None and (each is model or attack.name == "in-focus"):
             each.calibrate(data.split("train").sample(_CALIBRATION, seed), seed=seed)
     victim = defend(model, defense, data, fit_steps=fit_steps, upsampler=upsampler, seed=seed)
-    guide = None if adaptive else defend(other)
+    undefended = victim is victim.plain and surrogate is None
+    guide = None if adaptive or undefended else defend(other)
 
     weights = [*victim.state_dict().values(), *other.network.module.state_dict().values()]
     run = attack, defense, adaptive, draws, seed, place.type, model.card, indices.tolist(), targets
@@ -103,7 +104,8 @@ def run_attack(
 
     def run_batch(number: int) -> list[tuple[int, tuple[CloudResult, Tensor]]]:
         rows = batches[number]
-        if not (path := folder / f"{number}.safetensors").is_file():
+        path = folder / f"{number}.safetensors"
+        if not path.is_file():
             batch = Samples(close_up(test.elements[rows], test.valid[rows])[0], labels[test.labels[rows]]).to(place)
             aims = None if targets is None else labels[targets[rows]].to(place)
             with seeded(place, seed, number, 2):

@@ -1,6 +1,7 @@
 """What an attack is asked to do to one batch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -36,6 +37,11 @@ class Task:
     victim: Defense
     surrogate: Defense
     draws: int = 1
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        """Return the same task for some of the clouds."""
+        targets = None if self.targets is None else self.targets[rows]
+        return replace(self, points=self.points[rows], labels=self.labels[rows], targets=targets)
 
     def logits(self, points: Tensor) -> Tensor:
         """The surrogate's `(draws, B, classes)` for `(B, N, 3)`, or a draw each for `(R, B, N, 3)`."""

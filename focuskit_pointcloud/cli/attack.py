@@ -10,8 +10,8 @@ from focuskit.support.errors import FocuskitError
 
 _VIEWS = 200
 _ATTACKS = (
-    "shape-invariant, shape-invariant-query, ifgm, minimal, smooth, gen3d-add, gen3d-pert, advpc, drop, knn, geoa3, "
-    "in-focus, or none to score saved clouds."
+    "pgd, pgd-add, shape-invariant, shape-invariant-query, ifgm, minimal, smooth, gen3d-add, gen3d-pert, advpc, "
+    "drop, knn, geoa3, in-focus, or none to score saved clouds."
 )
 _DEFENSES = (
     "refocus, refocus:600, policy, srs, sor, median-or, lpf, dup-net, at, focus-at, gvg, pagn, causalpc or label-only; "
@@ -53,7 +53,8 @@ def command(
     from focuskit_pointcloud.attacks.run import run_attack
     from focuskit_pointcloud.attacks.terminal import print_attack
 
-    if faulty := [each for each in setting or () if "=" not in each]:
+    faulty = [each for each in setting or () if "=" not in each]
+    if faulty:
         raise FocuskitError(f"cannot read --set {faulty[0]!r}; expected NAME=VALUE")
     outputs.check_apart(filter(None, (model, data, surrogate, upsampler)), save=save, json=json, html=html, csv=csv)
     opened = open_model(model, device, layer)

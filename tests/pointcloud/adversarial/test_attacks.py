@@ -10,6 +10,8 @@ from focuskit_pointcloud.defenses import defend
 from focuskit_pointcloud.ops import dense
 
 QUICK = {
+    "pgd": {"steps": 15, "epsilon": 0.15},
+    "pgd-add": {"steps": 20, "added": 16, "epsilon": 0.5},
     "shape-invariant": {"steps": 15},
     "ifgm": {"steps": 15, "step_size": 0.05},
     "minimal": {"steps": 40, "hausdorff_weight": 1},
@@ -43,15 +45,15 @@ def test_attack_fools_the_model(toy, name, targeted):
 
 @pytest.mark.parametrize("name", QUICK)
 def test_attack_stays_within_its_budget(toy, name):
-    attack, clean = build_attack(name, **QUICK[name], epsilon=0.01), toy.points[:2]
+    attack, clean = build_attack(name, **QUICK[name] | {"epsilon": 0.01}), toy.points[:2]
     points = attack(defend(toy.model), clean, toy.labels[:2]).points
-    assert points.shape[1] == 64 + {"drop": -40, "gen3d-add": 16}.get(name, 0)
+    assert points.shape[1] == 64 + {"drop": -40, "gen3d-add": 16, "pgd-add": 16}.get(name, 0)
     norm = 2 if attack.norm == "point" else torch.inf
     away = torch.linalg.vector_norm(points[:, :, None] - clean[:, None], norm, dim=3)
     if name == "drop":
         assert (away.amin(dim=2) == 0).all()
         assert all(len(cloud.unique(dim=0)) == 24 for cloud in points)
-    elif name == "gen3d-add":
+    elif name.endswith("-add"):
         assert points[:, :64].equal(clean)
         assert 0 < away.amin(dim=2).max() <= 0.01 + 1e-6
     else:
@@ -129,7 +131,7 @@ def test_more_rounds_find_a_smaller_change(toy):
 
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
-    [("pgd", {}, "unknown attack"), ("ifgm", {"gamma": 1}, "no setting 'gamma'"), ("ifgm", {"epsilon": -1}, "epsilon")],
+    [("fgsm", {}, "unknown attack"), ("ifgm", {"gamma": 1}, "no setting 'gamma'"), ("ifgm", {"epsilon": -1}, "epsilon")],
 )
 def test_bad_settings_are_refused(name, settings, message):
     with pytest.raises(ValueError, match=message):
