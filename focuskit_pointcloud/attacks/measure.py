@@ -42,6 +42,7 @@ def measure(
         "hausdorff": hausdorff(attacked, points),
         "l2": length(outcome.offsets),
         "moved": (outcome.offsets.norm(dim=2) > 1e-6).sum(dim=1),
+        "dropped": torch.full_like(labels, max(points.shape[1] - attacked.shape[1], 0)),
     }
     lists = {name: [None] * len(clean) if column is None else column.tolist() for name, column in columns.items()}
     assert detector.profile is not None

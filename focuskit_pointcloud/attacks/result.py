@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from focuskit.results.base import Reportable
 from focuskit.results.document import Records, Report
 from focuskit.results.metrics import Interval, auroc, bootstrap, wilson
+from focuskit.verdict.rules import Verdict
 from focuskit.view import View
 
 
@@ -22,6 +23,7 @@ class CloudResult(BaseModel):
             only for a query attack on a random defense.
         chamfer: of squared distances, as is `hausdorff`.
         moved: points that were shifted or added.
+        dropped: points that were removed; None in a file from before they were counted.
         focus_before: in the undefended model, as are `focus_after`, the verdicts, and the scores,
             which are standard normal on clean clouds.
     """
@@ -38,6 +40,7 @@ class CloudResult(BaseModel):
     hausdorff: float
     l2: float
     moved: int
+    dropped: int | None = None
     focus_before: float
     focus_after: float
     score_before: float
@@ -167,6 +170,10 @@ class AttackResult(AttackFigures, Reportable):
         return attack_report(self)
 
     def records(self) -> Records:
-        from focuskit_pointcloud.attacks.report import attack_records
-
-        return attack_records(self)
+        for cloud in self.clouds:
+            row = cloud.model_dump()
+            for name in ("label", "target", "before", "after"):
+                row[name] = None if row[name] is None else self.classes[row[name]]
+            for name in ("verdict_before", "verdict_after"):
+                row[name] = Verdict(row[name]).name.lower()
+            yield row

@@ -12,26 +12,27 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from focuskit.data.batch import close_up, full_mask, pad
+from focuskit.data.batch import close_up, pad
 from focuskit.data.dataset import Dataset
 from focuskit.data.samples import Samples, sample_indices
 from focuskit.data.sources import cache_folder
-from focuskit.evaluation.examples import view_of
 from focuskit.loading import open_data, open_model
 from focuskit.modality import Model
+from focuskit.support.cache import cache_key
 from focuskit.support.distributed import shared_map
 from focuskit.support.errors import FocuskitError
-from focuskit.support.files import atomic, check_writable
+from focuskit.support.files import atomic
+from focuskit.support.guard import guard
 from focuskit.support.seeding import seeded
-from focuskit.view import View
 from focuskit_pointcloud.attacks import Attack, NoAttack, build_attack
 from focuskit_pointcloud.attacks.base import DRAWS
-from focuskit_pointcloud.attacks.learning import fingerprint
 from focuskit_pointcloud.attacks.measure import measure
 from focuskit_pointcloud.attacks.result import AttackResult, CloudResult
+from focuskit_pointcloud.attacks.view import attack_view
 from focuskit_pointcloud.data import SOURCES
 from focuskit_pointcloud.data.adversarial import Adversarial, write_adversarial
-from focuskit_pointcloud.defenses import FIT_STEPS, Defense, defend
+from focuskit_pointcloud.data.kinds import SAVED_ATTACK
+from focuskit_pointcloud.defenses import FIT_STEPS, defend
 
 _CPU_BATCH, _GPU_BATCH = 4, 64
 _CALIBRATION = 128
@@ -52,7 +53,7 @@ def run_attack(
     fit_steps: int = FIT_STEPS,
     upsampler: Path | None = None,
     limit: int | None = None,
-    save: Path | None = None,
+    save: str | Path | None = None,
     views: int = 0,
     seed: int = 0,
     device: str = "auto",
@@ -77,9 +78,9 @@ def run_attack(
     if adaptive and surrogate is not None:
         raise FocuskitError("an adaptive attack uses the defended model's own gradients, not a surrogate's")
     if save is not None:
-        if save.suffix != ".h5":
-            raise FocuskitError(f"adversarial clouds are saved as .h5, got {save.name}")
-        check_writable(save)
+        if Path(save).suffix != ".h5":
+            raise FocuskitError(f"adversarial clouds are saved as .h5, got {Path(save).name}")
+        save = guard(save, SAVED_ATTACK, [getattr(data, "path", data), model, surrogate, upsampler])
     model = open_model(model, device)
     if model.modality.name != "pointcloud":
         raise FocuskitError(f"there are no attacks on {model.modality.name} models")
@@ -99,7 +100,7 @@ def run_attack(
 
     weights = [*victim.state_dict().values(), *other.network.module.state_dict().values()]
     run = attack, defense, adaptive, draws, seed, place.type, model.card, indices.tolist(), targets
-    folder = cache_folder() / "attacks" / fingerprint(*run, test.elements, test.valid, labels[test.labels], *weights)
+    folder = cache_folder() / "attacks" / cache_key(*run, test.elements, test.valid, labels[test.labels], *weights)
     batches = _batches(test, _CPU_BATCH if place.type == "cpu" else _GPU_BATCH)
 
     def run_batch(number: int) -> list[tuple[int, tuple[CloudResult, Tensor]]]:
@@ -135,7 +136,10 @@ def run_attack(
         targeted=targets is not None,
         seed=seed,
         clouds=results,
-        views={row: _view(model, victim, cloud, seed) for row, cloud in enumerate(clouds[:views])},
+        views={
+            row: attack_view(model, victim, test.elements[row][test.valid[row]], cloud, seed)
+            for row, cloud in enumerate(clouds[:views])
+        },
     )
     shutil.rmtree(folder, ignore_errors=True)
     return result
@@ -173,11 +177,3 @@ def _store(path: Path, results: list[CloudResult], points: Tensor) -> None:
 def _load(path: Path) -> tuple[list[CloudResult], Tensor]:
     with safetensors.safe_open(path, "pt") as file:
         return _ROWS.validate_json(file.metadata()["rows"]), file.get_tensor("points").clone()
-
-
-def _view(model: Model, victim: Defense, cloud: Tensor, seed: int) -> View:
-    points = cloud[None].to(model.network.device)
-    mask = full_mask(points, None)
-    with seeded(points.device, seed), torch.no_grad():
-        influence, kept = model.refocuser().read(points, mask).influence, victim.kept(points, mask)
-    return view_of(model, cloud, mask[0], influence[0], kept[0])

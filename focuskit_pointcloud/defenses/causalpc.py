@@ -82,7 +82,8 @@ class CausalPC(Upsampling, Trained):
 
     @torch.no_grad()
     def _loss_on(self, samples: Samples) -> float:
-        some = samples.sample(64, seed=0).to(device := self.plain.refocuser.network.device)
+        device = self.plain.refocuser.network.device
+        some = samples.sample(64, seed=0).to(device)
         with seeded(device, 0):
             return float(cross_entropy(self._averaged(some.elements, some.mask, 1, 1), some.labels))
 

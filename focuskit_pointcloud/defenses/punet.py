@@ -91,7 +91,8 @@ def load_punet(path: Path | None = None) -> PUNet:
     """The shipped network, or the one in a file: ours, or the public `pu-in_1024-up_4.pth`."""
     path = path or SHIPPED
     weights = read_weights(path)
-    if published := any(name.startswith("SA_modules") for name in weights):
+    published = any(name.startswith("SA_modules") for name in weights)
+    if published:
         weights = {_own_name(name): value.flatten(1) if value.ndim > 1 else value for name, value in weights.items()}
     network = PUNet(published)
     load_weights(network, weights, path)
@@ -99,7 +100,8 @@ def load_punet(path: Path | None = None) -> PUNet:
 
 
 def _own_name(name: str) -> str:
-    if not (found := re.fullmatch(r"(\w+)\.(\d).*layer(\d)\.conv\.(\w+)", name)):
+    found = re.fullmatch(r"(\w+)\.(\d).*layer(\d)\.conv\.(\w+)", name)
+    if not found:
         return name
     group, place, layer, kind = found.groups()
     if group == "pcd_layer":

@@ -131,7 +131,11 @@ def test_more_rounds_find_a_smaller_change(toy):
 
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
-    [("fgsm", {}, "unknown attack"), ("ifgm", {"gamma": 1}, "no setting 'gamma'"), ("ifgm", {"epsilon": -1}, "epsilon")],
+    [
+        ("fgsm", {}, "unknown attack"),
+        ("ifgm", {"gamma": 1}, "no setting 'gamma'"),
+        ("ifgm", {"epsilon": -1}, "epsilon"),
+    ],
 )
 def test_bad_settings_are_refused(name, settings, message):
     with pytest.raises(ValueError, match=message):
