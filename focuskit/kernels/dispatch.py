@@ -1,4 +1,4 @@
-"""What every fast kernel shares: compiling, choosing a backend and using torch's threads.
+"""What every fast kernel shares: choosing a backend and using torch's threads.
 
 Kernels are serial and release the GIL. numba's own `parallel=True` would reset torch's thread
 count and kill forked loader workers, so ranges of rows are spread over a thread pool instead.
@@ -12,20 +12,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from focuskit.support.compiling import kernel as kernel
+
 Backend = Literal["plain", "numba", "triton"]
 T = TypeVar("T")
 R = TypeVar("R")
-
-kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
-    nogil=True, cache=True, error_model="numpy", fastmath={"nnan", "nsz", "reassoc", "contract"}
-)
 
 _forced: ContextVar[Backend | None] = ContextVar("backend", default=None)
 
@@ -51,7 +48,8 @@ def backend(x: Tensor, proven: bool = True) -> Backend:
     A Triton kernel is `proven` once it has matched its twin on a real GPU. Until then it runs only
     under `use_backend`.
     """
-    if forced := _forced.get():
+    forced = _forced.get()
+    if forced:
         return forced
     if x.is_cpu and x.dtype == torch.float32:
         return "numba"

@@ -14,10 +14,15 @@ from focuskit.support.errors import FocuskitError
 _TRIAL_BYTES = 2**20
 
 
+def encoding_of(content: bytes) -> str:
+    """The codec of text: `utf-16` or `utf-8-sig` after a byte-order mark, and else `utf-8`."""
+    return json.detect_encoding(content)
+
+
 def decode_text(content: bytes, name: object) -> str:
     """The text of UTF-8 or UTF-16 bytes, with `\\n` for every kind of line end. `name` is for the error."""
     try:
-        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
+        return io.TextIOWrapper(io.BytesIO(content), encoding_of(content)).read()
     except UnicodeError:
         raise FocuskitError(f"{name} is not UTF-8 or UTF-16 text; save it as UTF-8") from None
 
@@ -39,13 +44,12 @@ def check_writable(path: Path) -> None:
     if path.exists() and not os.access(path, os.W_OK):
         raise FocuskitError(f"{path} is read-only")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         trial = _beside(path)
+        trial = next(folder for folder in trial.parents if folder.exists()) / trial.name
         trial.touch()
         trial.unlink()
     except OSError as error:
-        cause = "a part of its path is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise FocuskitError(f"{path} cannot be written: {cause}") from None
+        raise FocuskitError(f"{path} cannot be written: {error.strerror}") from None
 
 
 @contextmanager
@@ -57,6 +61,7 @@ def atomic(path: Path) -> Iterator[Path]:
     """
     check_writable(path)
     temporary = _beside(path)
+    temporary.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield temporary
         if path.exists():

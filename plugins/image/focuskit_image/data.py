@@ -6,6 +6,7 @@ from pathlib import Path
 
 from torch import Tensor
 
+from focuskit.data.folders import check_present
 from focuskit.listed import Labelled, Listed, labelled_files
 from focuskit.support.errors import FocuskitError
 from focuskit_image.corruptions import CORRUPTIONS
@@ -27,11 +28,14 @@ class Photos(Listed[Path]):
 
 def open_photos(folder: Path, framing: Framing, known: Sequence[str] = ()) -> Photos | None:
     """The photos in a folder, or None if it has none in a layout of `labelled_files`."""
-    if not (found := labelled_files(folder, SUFFIXES)):
+    found = labelled_files(folder, SUFFIXES)
+    if found is None:
         return None
+    check_present(*found)
     train, test = found
     photos = Photos(folder.resolve().name, _numbered(train, known), test and _numbered(test, known), known)
-    if (count := max(map(len, photos.items.values()))) > MOST_PHOTOS:
+    count = max(map(len, photos.items.values()))
+    if count > MOST_PHOTOS:
         raise FocuskitError(f"{folder} has a split of {count} photos; at most {MOST_PHOTOS} are held in memory")
     photos.framing = framing
     return photos

@@ -1,22 +1,19 @@
-"""Tables of labelled texts: TSV, CSV or JSON Lines."""
+"""Data sets of labelled texts."""
 
 import functools
-import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from torch import Tensor
 
-from focuskit.listed import TEST_NAMES, Labelled, Listed, read_rows
+from focuskit.data.folders import SPLITS, join_splits
+from focuskit.listed import Labelled, Listed
 from focuskit.support.errors import FocuskitError
 from focuskit.support.files import read_text
 from focuskit_text import corruptions
+from focuskit_text.tables import SUFFIXES, has_labels, read_records
 from focuskit_text.tokens import Vocabulary
-
-SUFFIXES = (".tsv", ".csv", ".jsonl")
-_TEXT_COLUMNS = ("text", "sentence")
 
 
 class Sentences(Listed[str]):
@@ -45,59 +42,41 @@ class Sentences(Listed[str]):
 def open_sentences(path: Path, vocabulary: Callable[[], Vocabulary], known: Sequence[str] = ()) -> Sentences | None:
     """One table, or a folder with tables named for their split, such as `sst2_train.tsv`; else None."""
     files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
-    tables = [file for file in files if file.suffix.lower() in SUFFIXES and file.is_file() and _is_labelled(file)]
-
-    def named(*splits: str) -> Iterator[Path]:
-        return (file for split in splits for file in tables if split in re.split(r"[\W_]", file.stem.lower()))
-
-    train = tables[0] if len(tables) == 1 else next(named("train"), None)
-    if train is None:
+    files = [file for file in files if file.suffix.lower() in SUFFIXES and file.is_file()]
+    tables = [file for file in files if has_labels(file)]
+    if not tables:
         return None
-    test = next((file for file in named(*TEST_NAMES) if file != train), None)
-    return Sentences(path.resolve().name, _labelled(train), _labelled(test) if test else None, known, vocabulary())
+    for file in files:
+        if file not in tables and _splits(file) == {"train"}:
+            raise FocuskitError(f"{file} has no columns named text and label")
+    if len(tables) == 1:
+        return Sentences(path.resolve().name, _labelled(tables[0]), None, known, vocabulary())
+    for file in tables:
+        if len(_splits(file)) != 1:
+            raise FocuskitError(f"cannot tell the split of {file}; put one of train, dev and test in its name")
+    train, test = join_splits((min(_splits(file)), pair) for file in tables for pair in _labelled(file))
+    return Sentences(path.resolve().name, train, test, known, vocabulary())
 
 
 def read_texts(path: Path) -> dict[int, str]:
     """The texts of a table, or the lines of any other file, by row or line number."""
     if path.suffix.lower() in SUFFIXES:
-        return {number: _text(row, path, number) for number, row in _records(path)}
+        return {record.number: record.text for record in read_records(path)}
     return {number: line.strip() for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()}
 
 
-def _is_labelled(path: Path) -> bool:
-    first = next((row for _, row in _records(path)), {})
-    return "label" in first and any(column in first for column in _TEXT_COLUMNS)
+def _splits(path: Path) -> set[str]:
+    return {SPLITS[word] for word in re.split(r"[\W\d_]", path.stem.lower()) if word in SPLITS}
 
 
 def _labelled(path: Path) -> Labelled[str]:
-    pairs = []
-    for number, row in _records(path):
-        if row.get("label") is None or not (label := str(row["label"]).strip()):
-            raise FocuskitError(f"{path}, row {number}: the label is missing")
-        pairs.append((_text(row, path, number), label))
-    return pairs
-
-
-def _text(row: Mapping[str, Any], path: Path, number: int) -> str:
-    text = next((row[column] for column in _TEXT_COLUMNS if column in row), None)
-    if not isinstance(text, str) or not text.strip():
-        raise FocuskitError(f"{path}, row {number}: expected text in a column named {' or '.join(_TEXT_COLUMNS)}")
-    return text.strip()
-
-
-def _records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    if path.suffix.lower() != ".jsonl":
-        rows = read_rows(path)
-        header = [name.strip().lower() for name in next(rows, [])]
-        for number, row in enumerate(rows, 2):
-            if len(row) > len(header) and any(row[len(header) :]) and set(header) & set(_TEXT_COLUMNS):
-                raise FocuskitError(f"{path}, row {number}: {len(row)} columns under a header of {len(header)}")
-            if any(map(str.strip, row)):
-                yield number, dict(zip(header, row, strict=False))
-        return
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            try:
-                yield number, {**json.loads(line)}
-            except (TypeError, ValueError):
-                raise FocuskitError(f"{path}, row {number}: expected a JSON object") from None
+    records = read_records(path)
+    if not records:
+        raise FocuskitError(f"{path} has a header and no rows")
+    labels = {record.label for record in records}
+    for record in records:
+        if not record.label:
+            raise FocuskitError(f"{path}, row {record.number}: the label is missing")
+        if '"' in record.label and record.label.strip('"') in labels - {record.label}:
+            raise FocuskitError(f"{path}, row {record.number}: the label {record.label} has a stray quotation mark")
+    return [(record.text, record.label) for record in records]
