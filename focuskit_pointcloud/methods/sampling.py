@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit_pointcloud.ops import Packing, knn
+from focuskit_pointcloud.ops import Packing, knn, pack
 from focuskit_pointcloud.ops.padding import block_rows
 
 _WALK_NEIGHBOURS = 20
@@ -31,3 +31,11 @@ def curves(points: Tensor, packing: Packing, anchors: Tensor, uniform: np.ndarra
         steps.append(graph[steps[-1], slot])
     rows = torch.from_numpy(np.stack(steps, axis=2)).to(anchors.device)
     return rows, block_rows(packing)[1][:, None, : len(steps)].expand_as(rows)
+
+
+def shuffled_ties(points: Tensor, mask: Tensor, seed: int) -> Tensor:
+    """Return a seeded random number `(B, N)` for each point, whatever the cloud's order, padding and batch."""
+    _, packing = pack(points, mask)
+    ranks = torch.arange(len(packing.source), device=points.device) - packing.offsets[packing.owner]
+    draws = torch.from_numpy(np.random.default_rng([seed, 2]).random(packing.width, np.float32)).to(points.device)
+    return packing.unpack(draws[ranks, None])[..., 0]
