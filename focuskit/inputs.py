@@ -16,6 +16,7 @@ class Input:
         invalid: those of them left out as NaN or infinite.
         notes: what else was done to the file that its user should know.
         name: of this sample within a file that holds several, such as its line number.
+        prior: `(classes,)`, added to the logits: what the file shows and the elements do not, such as its size.
     """
 
     elements: Tensor
@@ -24,3 +25,4 @@ class Input:
     invalid: int = 0
     notes: tuple[str, ...] = ()
     name: str | None = None
+    prior: Tensor | None = None

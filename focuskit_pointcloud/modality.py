@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from focuskit_pointcloud.methods.upright import Upright
 from focuskit_pointcloud.models import ARCHITECTURES
 
 _SHIPPED = {path.stem: path for path in (Path(__file__).parent / "weights").glob("*.safetensors")}
+_SHIPPED |= {point.name: point.load() for point in entry_points(group="focuskit.pointcloud.checkpoints")}
 
 
 class PointClouds(Modality):

@@ -1,14 +1,11 @@
 """`focuskit refocus-train`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from focuskit.cli import options, outputs
-
-if TYPE_CHECKING:
-    from focuskit.training.loop import Epoch
 
 
 def command(
@@ -37,6 +34,14 @@ def command(
 ) -> None:
     """Train a model and store it with its focus profile."""
     from focuskit.training.job import refocus_train
+    from focuskit.training.loop import Epoch
+
+    def print_epoch(epoch: Epoch) -> None:
+        print(
+            f"epoch {epoch.number}: loss {epoch.loss:.4f}, validation loss {epoch.validation_loss:.4f}, "
+            f"accuracy {epoch.validation_accuracy:.1%}",
+            flush=True,
+        )
 
     outputs.check_apart([data, out, init or out], json=json)
     training = refocus_train(
@@ -49,7 +54,7 @@ def command(
         limit=limit,
         resume=resume,
         device=device,
-        on_epoch=_print_epoch,
+        on_epoch=print_epoch,
         epochs=epochs,
         steps=step,
         batch_size=batch_size,
@@ -60,11 +65,3 @@ def command(
     )
     options.write_json(json, training)
     print(f"Wrote {out} with the weights of epoch {training.best.number}.")
-
-
-def _print_epoch(epoch: "Epoch") -> None:
-    print(
-        f"epoch {epoch.number}: loss {epoch.loss:.4f}, validation loss {epoch.validation_loss:.4f}, "
-        f"accuracy {epoch.validation_accuracy:.1%}",
-        flush=True,
-    )

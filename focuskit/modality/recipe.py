@@ -1,20 +1,49 @@
 """Everything that decides a training run."""
 
 import math
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
+
+from focuskit.support.parts import Part, import_name
+
+
+class _Given(str):
+    """The name of a part that was given as an object. The object stays with it until the name is stored."""
+
+    part: object
+
+
+def _named(part: object) -> str:
+    if isinstance(part, str):
+        return part
+    if not callable(part):
+        raise ValueError("expected a name, or a part that can be called")
+    name = _Given(part.name if isinstance(part, Part) else import_name(part))
+    name.part = part
+    return name
+
+
+def part_of(name: str) -> Any:
+    """The object that was given for a name in a recipe, or else the name."""
+    return name.part if isinstance(name, _Given) else name
+
+
+Name = Annotated[str, PlainValidator(_named), PlainSerializer(str, return_type=str)]
 
 
 class Recipe(BaseModel):
     """With the data, a recipe fixes the trained weights. The learning rate follows a cosine to 0.
+
+    A step, an influence or a policy may be given as an object. The recipe then shows and stores its name.
 
     Attributes:
         steps: what is done to each batch, in order: the modality's augmentations, then `refocus`
             for the paper's Algorithm 2. Without that one, training is plain.
         smoothing: the share of each target that goes to the other classes.
         warmup: the share of the run over which the learning rate rises.
-        validation: the share of the training data held out to choose the epoch.
+        validation: the share of the training data held out to choose the epoch and to calibrate.
+        keep: the epoch whose weights are kept: the one of least validation loss, or the last.
         influence: with `policy`, used for validation and by the trained model.
         training_influence: used by `refocus`, if not that one.
     """
@@ -28,12 +57,25 @@ class Recipe(BaseModel):
     weight_decay: float = Field(default=0.05, ge=0)
     warmup: float = Field(default=0.05, ge=0, lt=1)
     smoothing: float = Field(default=0.2, ge=0, lt=1)
-    steps: tuple[str, ...] = ("refocus",)
-    influence: str = "argmax"
-    training_influence: str | None = None
-    policy: str = "adaptive"
+    steps: tuple[Name, ...] = ("refocus",)
+    influence: Name = "argmax"
+    training_influence: Name | None = None
+    policy: Name = "adaptive"
     validation: float = Field(default=0.05, gt=0, lt=1)
+    keep: Literal["best", "last"] = "best"
     seed: int = Field(default=0, ge=0)
+
+    def changed(self, **changes: Any) -> "Recipe":
+        """A checked copy with these fields."""
+        return Recipe(**dict(self) | changes)
+
+    def plain(self) -> "Recipe":
+        """The same without the steps that refocus. An ensemble `NAME-refocus` loses its refocusing member."""
+        steps = [step for step in self.steps if not step.startswith(("refocus", "focuskit.refocus.steps:"))]
+        ensembles = {step: step.removesuffix("-refocus") for step in steps if step.endswith("-refocus")}
+        return self.changed(
+            steps=[ensembles.get(step, step) for step in steps], policy=ensembles.get(self.policy, self.policy)
+        )
 
 
 def rate_share(done: float, warmup: float) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 
 from focuskit.support.progress import track
 
@@ -40,14 +40,19 @@ def shared_map(work: Callable[[T], R], tasks: Sequence[T], description: str) -> 
     return [shares[at % count][at // count] for at in range(len(tasks))]
 
 
+def averaging_gradients(module: nn.Module) -> nn.Module:
+    """The module, wrapped so that a backward pass gives every process the mean of all their gradients."""
+    if place()[1] == 1:
+        return module
+    return nn.parallel.DistributedDataParallel(module, broadcast_buffers=False, find_unused_parameters=True)
+
+
 @torch.no_grad()
 def add_up(tensors: Iterable[Tensor], weight: float = 1.0) -> None:
     """Replace each tensor with the weighted sum of its values in all processes."""
-    if place()[1] > 1 and (tensors := list(tensors)):
-        flat = torch.cat([tensor.flatten() for tensor in tensors]) * weight
-        distributed.all_reduce(flat)
-        for tensor, total in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
-            tensor.copy_(total.view_as(tensor))
+    if place()[1] > 1:
+        for tensor in tensors:
+            distributed.all_reduce(tensor.mul_(weight))
 
 
 def wait_for_all() -> None:

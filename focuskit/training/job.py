@@ -13,12 +13,12 @@ from focuskit.modality import Model, installed
 from focuskit.modality.checkpoint import ModelCard, load_weights
 from focuskit.modality.recipe import Recipe
 from focuskit.network import Network
-from focuskit.support import distributed
+from focuskit.support import distributed, kinds
 from focuskit.support.errors import FocuskitError
-from focuskit.support.files import check_writable
+from focuskit.support.guard import guard
 from focuskit.support.registry import choose
 from focuskit.training.calibrate import CALIBRATION_SAMPLES
-from focuskit.training.loop import Epoch, best_epoch, train
+from focuskit.training.loop import Epoch, best_epoch, hold_out, train
 
 
 class Training(BaseModel):
@@ -57,21 +57,21 @@ def refocus_train(
         resume: go on from `<out>.resume`, which exists while a run is unfinished.
         changes: to the recipe's fields, such as `epochs=10`; None changes nothing.
     """
-    out = Path(out)
-    check_writable(out)
+    init = None if init is None else open_model(init, device)
+    out = guard(out, kinds.CHECKPOINT, [data, *([init.name, init.modality.shipped.get(init.name)] if init else [])])
     state_file = out.with_name(f"{out.name}.resume")
     if state_file.exists() and not resume:
         raise FocuskitError(f"{state_file} holds an unfinished run; go on with --resume, or delete it")
+    if resume and out.exists() and not state_file.exists():
+        raise FocuskitError(f"there is no run to resume, and {out} is finished; leave out --resume to replace it")
     owners = {name: modality for modality in installed().values() for name in modality.architectures}
     modality = choose("architecture", architecture, owners)
     recipe = modality.recipe(recipe) if isinstance(recipe, str) else recipe
     changes = {name: value for name, value in changes.items() if value is not None}
     if "influence" in changes:  # one that is asked for is also the one to train with
         changes.setdefault("training_influence", changes["influence"])
-    recipe = Recipe(**recipe.model_dump() | changes)
-    if plain:
-        steps = tuple(step for step in recipe.steps if not step.startswith("refocus"))
-        recipe = recipe.model_copy(update={"steps": steps})
+    recipe = recipe.changed(**changes)
+    recipe = recipe.plain() if plain else recipe
     target = pick_device(device)
     data = open_data(data, modality)
     samples = data.split("train").sample(limit, recipe.seed)
@@ -79,7 +79,6 @@ def refocus_train(
         torch.default_generator.manual_seed(recipe.seed)
         module = modality.build(architecture, len(data.classes), recipe).to(target)
     if init is not None:
-        init = open_model(init, device)
         if init.card.classes != list(data.classes):
             raise FocuskitError(f"{init.name} cannot be the start: its classes are not those of {data.title}")
         load_weights(module, init.network.module.state_dict(), init.name)
@@ -96,7 +95,7 @@ def refocus_train(
     )
     model = Model(str(out), Network(module), card, modality)
     history = train(model.refocuser(), samples, recipe, steps=modality.steps, state_file=state_file, on_epoch=on_epoch)
-    model.calibrate(samples.sample(CALIBRATION_SAMPLES, recipe.seed), seed=recipe.seed)
+    model.calibrate(hold_out(samples, recipe)[1].sample(CALIBRATION_SAMPLES, recipe.seed), seed=recipe.seed)
     if distributed.is_first():
         model.save(out)
         state_file.unlink()
@@ -107,6 +106,6 @@ def refocus_train(
         samples=len(samples),
         out=out,
         recipe=recipe,
-        best=best_epoch(history),
+        best=best_epoch(history, recipe),
         history=history,
     )

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import torch
 from pydantic import BaseModel
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from focuskit.data.batch import checked
 from focuskit.data.samples import Samples, sample_indices
-from focuskit.modality.recipe import Recipe, rate_share
+from focuskit.modality.recipe import Recipe, part_of, rate_share
+from focuskit.network import Network
 from focuskit.refocus.refocuser import Refocuser
 from focuskit.refocus.steps import STEPS, Step, TrainingBatch
 from focuskit.support import distributed, registry
@@ -31,6 +32,29 @@ class Epoch(BaseModel):
     loss: float
     validation_loss: float
     validation_accuracy: float
+
+
+class _Voters(nn.Module):
+    """A network's training pass as a module, which is what torch shares among processes."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network, self.module = network, network.module
+
+    def forward(self, elements: Tensor, mask: Tensor) -> Tensor:
+        with torch.autocast("cuda", torch.bfloat16, enabled=elements.is_cuda):
+            return self.network.member_logits(elements, mask)
+
+
+def build_steps(recipe: Recipe, known: Mapping[str, Callable[..., Step]] | None) -> list[Step]:
+    """The recipe's steps as objects. `known` holds those that it names beyond the core's."""
+    parts, known = map(part_of, recipe.steps), {**STEPS, **(known or {})}
+    return [registry.build("training step", part, known) if isinstance(part, str) else part for part in parts]
+
+
+def training_reader(refocuser: Refocuser, recipe: Recipe) -> Refocuser:
+    """What the steps read influence with."""
+    return Refocuser(refocuser.network, influence=part_of(recipe.training_influence or "") or refocuser.provider)
 
 
 def hold_out(samples: Samples, recipe: Recipe) -> tuple[Samples, Samples]:
@@ -51,7 +75,7 @@ def train(
     state_file: Path | None = None,
     on_epoch: Callable[[Epoch], None] | None = None,
 ) -> list[Epoch]:
-    """Train the refocuser's module, and leave it in eval mode at its lowest validation loss.
+    """Train the refocuser's module, and leave it in eval mode with the weights of the epoch that the recipe keeps.
 
     Under torchrun each process takes its share of every batch, and all end with the same weights.
 
@@ -61,13 +85,13 @@ def train(
             the weights it would have had without the break.
     """
     module, device = refocuser.network.module, refocuser.network.device
-    chain = [registry.build("training step", spec, {**STEPS, **(steps or {})}) for spec in recipe.steps]
+    chain = build_steps(recipe, steps)
     elements, mask = checked(samples.elements, samples.mask)
     training, validation = hold_out(Samples(elements, samples.labels, mask).to(device), recipe)
     classes = refocuser.classify(training.elements[:1], training.valid[:1]).shape[1]
     if not 0 <= samples.labels.min() <= samples.labels.max() < classes:
         raise FocuskitError(f"the labels must lie in 0..{classes - 1}, the model's classes")
-    trainee = Refocuser(refocuser.network, influence=recipe.training_influence or refocuser.provider)
+    trainee = training_reader(refocuser, recipe)
     optimizer = _optimizer(module, recipe, device)
     identity = {
         **recipe.model_dump(),
@@ -82,13 +106,14 @@ def train(
         module.load_state_dict(state["module"])
         optimizer.load_state_dict(state["optimizer"])
         history, best = [Epoch(**epoch) for epoch in state["history"]], state["best"]
+    voters = distributed.averaging_gradients(_Voters(refocuser.network))
 
     for number in range(len(history), recipe.epochs):
         with seeded(device, recipe.seed, number):
-            loss = _run_epoch(trainee, training, recipe, chain, optimizer, classes, number)
+            loss = _run_epoch(trainee, voters, training, recipe, chain, optimizer, classes, number)
             epoch = _validate(refocuser, validation, recipe, number + 1, loss)
         history.append(epoch)
-        if epoch is best_epoch(history):
+        if epoch is best_epoch(history, recipe):
             best = copy.deepcopy(module.state_dict())
         if state_file is not None and distributed.is_first():
             state = {"module": module.state_dict(), "optimizer": optimizer.state_dict(), "best": best}
@@ -100,13 +125,14 @@ def train(
     return history
 
 
-def best_epoch(history: list[Epoch]) -> Epoch:
+def best_epoch(history: list[Epoch], recipe: Recipe) -> Epoch:
     """The epoch whose weights are kept."""
-    return min(history, key=lambda epoch: epoch.validation_loss)
+    return history[-1] if recipe.keep == "last" else min(history, key=lambda epoch: epoch.validation_loss)
 
 
 def _run_epoch(
     refocuser: Refocuser,
+    voters: nn.Module,
     training: Samples,
     recipe: Recipe,
     chain: list[Step],
@@ -131,13 +157,10 @@ def _run_epoch(
         batch = TrainingBatch(chosen.elements, chosen.valid, functional.one_hot(chosen.labels, classes).float())
         for step in chain:
             batch = step(batch, refocuser)
-        with torch.autocast("cuda", torch.bfloat16, enabled=network.device.type == "cuda"):
-            logits = network.member_logits(batch.elements, batch.mask)
+        logits = voters(batch.elements, batch.mask)
         loss = _loss(logits.flatten(0, 1), batch.targets.repeat_interleave(logits.shape[1], dim=0), recipe)
         optimizer.zero_grad()
-        loss.backward()
-        gradients = (weight.grad for weight in network.module.parameters() if weight.grad is not None)
-        distributed.add_up(gradients, len(own) / len(part))
+        (loss * (processes * len(own) / len(part))).backward()  # so that the processes' mean is the whole batch's
         optimizer.step()
         total += loss.detach() * len(own)
     distributed.add_up([total])

@@ -1,0 +1,51 @@
+import pytest
+
+from focuskit import FocuskitError, Samples, open_model, refocus_train
+from focuskit.modality import Model, installed
+from focuskit_pointcloud.data.base import CloudDataset
+from focuskit_pointcloud.data.demo import Demo
+
+
+class Small(CloudDataset):
+    title, classes = "small", Demo().classes
+
+    def read(self, name):
+        samples = Demo().split(name).sample(30, 0)
+        return Samples(samples.elements[:, :48], samples.labels)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return Small()
+
+
+def test_resuming_a_finished_run_leaves_its_model(data, tmp_path):
+    out = tmp_path / "model.safetensors"
+    refocus_train("pointnet", data, out, epochs=1, resume=True)
+    finished = out.read_bytes()
+    with pytest.raises(FocuskitError, match="no run to resume"):
+        refocus_train("pointnet", data, out, epochs=1, resume=True, seed=1)
+    assert out.read_bytes() == finished
+
+
+def test_plain_training_of_an_ensemble_has_no_refocusing_member():
+    recipe = installed()["pointcloud"].recipe
+    assert recipe("epic+refocusing").plain() == recipe("epic")
+    assert recipe("wolfmix").plain().steps == ("scale-shift", "pointwolf", "rsmix")
+
+
+def test_calibration_sees_only_what_training_did_not(data, tmp_path, monkeypatch):
+    trained, calibrated, calibrate = set(), set(), Model.calibrate
+
+    def spy(batch, _):
+        trained.update(batch.elements[:, 0, 0].tolist())
+        return batch
+
+    def spying(model, samples, *rest, **named):
+        calibrated.update(samples.elements[:, 0, 0].tolist())
+        return calibrate(model, samples, *rest, **named)
+
+    monkeypatch.setattr(Model, "calibrate", spying)
+    refocus_train("pointnet", data, tmp_path / "model", epochs=1, steps=[spy])
+    assert calibrated and not calibrated & trained and len(calibrated | trained) == 30
+    assert open_model(tmp_path / "model").refocuser().profile is not None
