@@ -39,7 +39,8 @@ def list_data(name: str | None = None) -> Inventory:
 
 def fetch_data(name: str) -> Inventory:
     """Download a data set, unless it is here."""
-    if (source := _sources(name)[name]).folders:
+    source = _sources(name)[name]
+    if source.folders:
         source.locate()
     return list_data(name)
 

@@ -6,6 +6,7 @@ imports torch inside its function, so that `--help` is quick.
 
 import io
 import os
+import re
 import sys
 from importlib.metadata import entry_points
 from typing import Annotated
@@ -25,6 +26,7 @@ _COMMANDS = {
     "refocus-train": refocus_train,
     "report": report,
 }
+_NO_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|bad_alloc")  # as torch words it
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -55,13 +57,22 @@ def main() -> None:
         sys.stdout = io.StringIO()
     try:
         app(prog_name="focuskit")
-    except (ValueError, OSError, NotImplementedError) as error:
-        from pydantic import ValidationError
-
-        message = str(error)
-        if isinstance(error, ValidationError):
-            message = first_fault(error)
-        elif isinstance(error, ValueError) and not isinstance(error, FocuskitError):
+    except Exception as error:
+        message = _one_line(error)
+        if message is None:
             raise
         print(f"error: {' '.join(message.split())}", file=sys.stderr)
         sys.exit(1)
+
+
+def _one_line(error: Exception) -> str | None:
+    """What to tell the user, or None if the error is a fault of focuskit's own."""
+    from pydantic import ValidationError
+
+    if isinstance(error, ValidationError):
+        return first_fault(error)
+    if isinstance(error, FocuskitError | OSError | NotImplementedError):
+        return str(error)
+    if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error))):
+        return "out of memory; use a smaller input, --limit or --batch-size, or free some memory"
+    return None

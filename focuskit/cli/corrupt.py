@@ -20,6 +20,7 @@ def command(
     """Write corrupted copies of a test split."""
     from focuskit.export import corrupt
 
+    outputs.check_apart([data, out], json=json)
     result = corrupt(data, out, corruptions=corruption, limit=limit, seed=seed)
     outputs.check_apart(result.files, json=json)
     options.write_json(json, result)

@@ -1,14 +1,11 @@
 """`focuskit data`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from focuskit.cli import options
-
-if TYPE_CHECKING:
-    from focuskit.inventory import Inventory
+from focuskit.cli import options, outputs
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="List, fetch and verify data sets.")
 
@@ -18,6 +15,7 @@ def list_(json: options.Json = None) -> None:
     """Show the named data sets and whether they are here."""
     from focuskit.inventory import list_data
 
+    outputs.check_apart([], json=json)
     _show(list_data(), json)
 
 
@@ -26,6 +24,7 @@ def fetch(name: str, json: options.Json = None) -> None:
     """Download a data set into FOCUSKIT_DATA."""
     from focuskit.inventory import fetch_data
 
+    outputs.check_apart([], json=json)
     _show(fetch_data(name), json)
 
 
@@ -34,10 +33,12 @@ def verify(name: Annotated[str | None, typer.Argument()] = None, json: options.J
     """Check the files of one data set, or of all that are here."""
     from focuskit.inventory import verify_data
 
+    outputs.check_apart([], json=json)
     _show(verify_data(name), json)
 
 
-def _show(inventory: "Inventory", json: Path | None) -> None:
+def _show(inventory: Any, json: Path | None) -> None:
+    """Print an `Inventory`, whose module is too slow to import for `--help`."""
     options.write_json(json, inventory)
     print(f"Data folder: {inventory.folder}")
     for entry in inventory.entries:

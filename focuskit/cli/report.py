@@ -6,7 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from focuskit.cli import options, outputs
+from focuskit.support import kinds
 from focuskit.support.errors import FocuskitError
+from focuskit.support.guard import guard
 
 
 def command(
@@ -28,6 +30,8 @@ def command(
     if formats and export is None:
         raise FocuskitError("--format needs --export DIR")
     outputs.check_apart(runs, json=json, html=html, csv=csv)
+    if json is not None:
+        guard(json, kinds.REPORT, option="--json")  # a saved run is this command's input, and not its output
     result = open_runs(runs)
     report = result.report()
     written = [] if export is None else report.export(export, formats)

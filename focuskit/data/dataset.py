@@ -3,7 +3,7 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -33,6 +33,8 @@ class Dataset(ABC):
         corruptions: all that can be applied to it.
         suite: those that are run unless others are asked for.
         levels: of each corruption.
+        baseline: given only if it was measured on this very data.
+        convention: how its files were read, in the modality's terms. A model trained on it stores that.
     """
 
     title: str
@@ -41,6 +43,7 @@ class Dataset(ABC):
     suite: Sequence[str] = ()
     levels: Sequence[int] = (1, 2, 3, 4, 5)
     baseline: Baseline | None = None
+    convention: Mapping[str, Any] = {}
 
     @abstractmethod
     def split(self, name: Split) -> Samples:

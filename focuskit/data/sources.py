@@ -5,9 +5,11 @@ import os
 import shutil
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import platformdirs
 
@@ -31,6 +33,14 @@ class UnavailableError(FocuskitError):
 
 
 @dataclass(frozen=True)
+class Archive:
+    """The address of a zip archive and, if it is known, its checksum as `algorithm:digest`."""
+
+    url: str
+    checksum: str | None = None
+
+
+@dataclass(frozen=True)
 class Source:
     """A named data set.
 
@@ -38,8 +48,10 @@ class Source:
         folders: the names it may have under the data folder, the official one first. None are
             given for data that is generated.
         verify: reads a folder whole and raises `FocuskitError` if its layout is wrong.
-        url: of the zip archive that holds `folders[0]`.
+        url: of its owners' zip archive, which holds one of `folders`.
         checksum: of that archive, as `algorithm:digest`.
+        copies: other public archives, tried in order if that one fails.
+        holds: tells its folder from another data set's, whose name may differ only in case.
     """
 
     title: str
@@ -47,47 +59,70 @@ class Source:
     verify: Callable[[Path], object] = lambda folder: None
     url: str | None = None
     checksum: str | None = None
+    copies: tuple[Archive, ...] = ()
+    holds: Callable[[Path], bool] = Path.is_dir
 
     def find(self) -> Path | None:
         """Its folder, if it is here."""
-        return next((path for name in self.folders if (path := data_folder() / name).is_dir()), None)
+        return next(filter(self.holds, (data_folder() / name for name in self.folders)), None)
+
+    def is_named(self, folder: Path) -> bool:
+        """Whether a folder has one of its names."""
+        return folder.absolute().name.lower() in map(str.lower, self.folders)
 
     def locate(self) -> Path:
         """Its folder, fetched if need be. Nothing is left behind by a fetch that fails."""
-        if found := self.find():
+        found = self.find()
+        if found:
             return found
-        target = data_folder() / self.folders[0]
-        try:
-            self._fetch(target)
-        except (OSError, ValueError, zipfile.BadZipFile) as error:
-            cause = (
-                "the server was not reached" if getattr(error, "response", True) is None else str(error).split("\n")[0]
-            )
-            where = f"unpack {self.url}" if self.url else "put its files"
-            raise UnavailableError(
-                f"{self.title} is missing and cannot be fetched ({cause}): {where} so that {target} exists, "
-                "or point FOCUSKIT_DATA at the folder that holds it"
-            ) from None
-        return target
-
-    def _fetch(self, target: Path) -> None:
+        paths = [data_folder() / name for name in self.folders]
+        target = next((path for path in paths if not path.exists()), None)
+        if target is None:
+            raise UnavailableError(f"{paths[0]} does not hold {self.title}; move it away to have the data fetched")
         if self.url is None:
-            raise ValueError("it has no public download")
+            raise self._unavailable(target, "it has no public download")
         if os.environ.get("FOCUSKIT_OFFLINE"):
-            raise ValueError("FOCUSKIT_OFFLINE is set")
-        import pooch
+            raise self._unavailable(target, "FOCUSKIT_OFFLINE is set")
+        mirror = os.environ.get("FOCUSKIT_MIRROR", "").rstrip("/")
+        official = Archive(f"{mirror}/{self.folders[0]}.zip" if mirror else self.url, self.checksum)
+        causes = []
+        for archive in [official] if mirror else [official, *self.copies]:
+            try:
+                self._fetch(archive, target)
+            except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+                cause = str(error).partition("\n")[0]
+                causes.append(f"{urlsplit(archive.url).hostname}: {cause}")
+            else:
+                return target
+        raise self._unavailable(target, "; ".join(causes))
 
-        pooch.get_logger().setLevel(logging.WARNING)
-        mirror = os.environ.get("FOCUSKIT_MIRROR")
-        url = f"{mirror.rstrip('/')}/{target.name}.zip" if mirror else self.url
-        with tempfile.TemporaryDirectory() as downloads:
-            downloader = pooch.HTTPDownloader(progressbar=os.isatty(2), timeout=_TIMEOUT_SECONDS)
-            archive = pooch.retrieve(url, self.checksum, "archive.zip", downloads, downloader=downloader)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as unpacked:
-                shutil.unpack_archive(archive, unpacked)
-                folder = next(Path(unpacked).rglob(target.name), None)
-                if folder is None:
-                    raise ValueError(f"the archive has no folder {target.name}")
-                self.verify(folder)
-                folder.rename(target)
+    def _unavailable(self, target: Path, cause: str) -> UnavailableError:
+        urls = [self.url, *(copy.url for copy in self.copies)] if self.url else []
+        where = f"unpack {' or '.join(urls)}" if urls else "put its files"
+        return UnavailableError(
+            f"{self.title} is missing and cannot be fetched ({cause}): {where} so that {target} exists, "
+            "or point FOCUSKIT_DATA at the folder that holds it"
+        )
+
+    def _fetch(self, archive: Archive, target: Path) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+            shutil.unpack_archive(_download(archive, scratch), scratch)
+            named = (path for name in self.folders for path in Path(scratch).rglob(name))
+            folder = next((path for path in named if path.is_dir() and "__MACOSX" not in path.parts), None)
+            if folder is None:
+                raise FocuskitError(f"the archive has no folder {self.folders[0]}")
+            self.verify(folder)
+            folder.rename(target)
+
+
+def _download(archive: Archive, folder: str) -> str:
+    import pooch
+    import requests
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    downloader = pooch.HTTPDownloader(progressbar=os.isatty(2), timeout=_TIMEOUT_SECONDS)
+    try:
+        return pooch.retrieve(archive.url, archive.checksum, "archive.zip", folder, downloader=downloader)
+    except (requests.ConnectionError, requests.Timeout):
+        raise FocuskitError("the server was not reached") from None

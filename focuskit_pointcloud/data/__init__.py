@@ -33,7 +33,7 @@ _NAMED: dict[str, tuple[Source, Callable[[], Dataset]]] = {
     "scanobjectnn-hardest": _scanobjectnn("PB_T50_RS"),
     "shapenet": (shapenet.SOURCE, lambda: ShapeNet(shapenet.SOURCE.locate())),
 }
-_LAYOUTS = (Adversarial, Suite, ShapeNet, ModelNet40, ModelNet40C, ScanObjectNN, ModelNetMeshes, ClassFolders)
+_LAYOUTS = (Suite, ShapeNet, ModelNet40, ModelNet40C, ScanObjectNN, ModelNetMeshes, ClassFolders)
 
 SOURCES = {name: source for name, (source, _) in _NAMED.items()}
 
@@ -42,4 +42,6 @@ def open_clouds(name: str) -> Dataset | None:
     """The data set with this name, or at this path if its layout is known."""
     if name in _NAMED:
         return _NAMED[name][1]()
+    if Adversarial.holds(Path(name)):
+        return Adversarial(Path(name), open_clouds)
     return next((layout(Path(name)) for layout in _LAYOUTS if layout.holds(Path(name))), None)

@@ -1,13 +1,13 @@
 """Adversarial clouds in one HDF5 file, as `focuskit attack --save` writes them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import h5py
 import torch
 from torch import Tensor
 
-from focuskit.data.dataset import Split
+from focuskit.data.dataset import Dataset, Split
 from focuskit.data.samples import Samples
 from focuskit.support.errors import FocuskitError
 from focuskit.support.files import atomic
@@ -30,11 +30,16 @@ def write_adversarial(
 
 
 class Adversarial(CloudDataset):
-    """The clouds are the test split. The training split is that of the data they were made from."""
+    """The clouds are the test split. The training split is that of the data they were made from.
+
+    Args:
+        open_source: opens that data by its name or path.
+    """
 
     suite = ()
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, open_source: Callable[[str], Dataset | None]) -> None:
+        self.open_source = open_source
         origin = read_origin(path, _ORIGIN)
         assert origin is not None
         self.path, self.title, self.classes, self.source = path, origin.title, origin.classes, origin.source
@@ -47,11 +52,9 @@ class Adversarial(CloudDataset):
         return path.suffix == ".h5" and path.is_file() and read_origin(path, _ORIGIN) is not None
 
     def read(self, name: Split) -> Samples:
-        from focuskit_pointcloud.data import open_clouds
-
         if name == "test":
             return read_h5(self.path, len(self.classes))
-        source = open_clouds(self.source) if self.source else None
+        source = self.open_source(self.source) if self.source else None
         if source is None or isinstance(source, Adversarial):
             raise FocuskitError(f"{self.path} has no training split, and the data it was made from is not found")
         return source.split("train")

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from focuskit.data.dataset import Split
 from focuskit.data.samples import Samples
 from focuskit_pointcloud.corruptions.space import in_unit_ball, rotation
-from focuskit_pointcloud.data.base import POINTS, PUBLISHED_DGCNN, CloudDataset
+from focuskit_pointcloud.data.base import POINTS, CloudDataset
 
 Draw = Callable[[float, float], float]
 _PER_CLASS = {"train": 40, "test": 8}
@@ -104,7 +104,6 @@ class Demo(CloudDataset):
 
     title = "demo shapes"
     classes = tuple(shape.__name__.lstrip("_") for shape in _SHAPES)
-    baseline = PUBLISHED_DGCNN
 
     def read(self, name: Split) -> Samples:
         random = np.random.default_rng(list(_PER_CLASS).index(name))

@@ -46,6 +46,12 @@ def read_origin(path: Path, attribute: str) -> Origin | None:
         raise unreadable(path, error) from None
 
 
+def count_clouds(path: Path) -> int:
+    """The number of clouds in a file, without reading them."""
+    with open_h5(path) as file:
+        return file["label"].size if isinstance(file.get("label"), h5py.Dataset) else 0
+
+
 def read_h5(path: Path, classes: int, points: int | None = None, limit: int | None = None, seed: int = 0) -> Samples:
     """The first `points` of each cloud, as float32, for a seeded sample of `limit` clouds."""
     with open_h5(path) as file:

@@ -1,16 +1,16 @@
 """ModelNet40 (Wu et al., 2015) in the layout of `modelnet40_ply_hdf5_2048`."""
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import torch
 
 from focuskit.data.dataset import Split
 from focuskit.data.samples import Samples
-from focuskit.data.sources import Source
+from focuskit.data.sources import Archive, Source
 from focuskit.support.errors import FocuskitError
 from focuskit.support.files import read_names
 from focuskit_pointcloud.data.base import POINTS, PUBLISHED_DGCNN, CloudDataset
-from focuskit_pointcloud.data.h5 import read_h5
+from focuskit_pointcloud.data.h5 import count_clouds, read_h5
 
 CLASSES = (
     "airplane", "bathtub", "bed", "bench", "bookshelf", "bottle", "bowl", "car", "chair", "cone",
@@ -18,27 +18,38 @@ CLASSES = (
     "laptop", "mantel", "monitor", "night_stand", "person", "piano", "plant", "radio", "range_hood", "sink",
     "sofa", "stairs", "stool", "table", "tent", "toilet", "tv_stand", "vase", "wardrobe", "xbox",
 )  # fmt: skip
+TEST_SHAPES = 2468
 
 
 class ModelNet40(CloudDataset):
-    """The first 1,024 points of each shape. A `shape_names.txt` may name other classes."""
+    """The first 1,024 points of each shape. A `shape_names.txt` may name other classes.
+
+    People also store their own clouds in this layout. It counts as ModelNet40 only if it has that
+    data set's classes, and its folder's name or its number of test shapes.
+    """
 
     suite = ()
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.classes = tuple(_lines(folder / "shape_names.txt")) or CLASSES
-        self.title = "ModelNet40" if self.classes == CLASSES else folder.resolve().name
-        self.baseline = PUBLISHED_DGCNN if self.classes == CLASSES else None
+        official = self.classes == CLASSES and (
+            SOURCE.is_named(folder) or sum(map(count_clouds, self._paths("test"))) == TEST_SHAPES
+        )
+        self.title = "ModelNet40" if official else folder.resolve().name
+        self.baseline = PUBLISHED_DGCNN if official else None
 
     @staticmethod
     def holds(path: Path) -> bool:
         """Whether the path is a folder in this layout."""
         return any(path.glob("ply_data_t*.h5"))
 
+    def _paths(self, name: Split) -> list[Path]:
+        listed = {self.folder / PureWindowsPath(line).name for line in _lines(self.folder / f"{name}_files.txt")}
+        return sorted(listed or self.folder.glob(f"ply_data_{name}*.h5"))
+
     def read(self, name: Split) -> Samples:
-        listed = {self.folder / Path(line).name for line in _lines(self.folder / f"{name}_files.txt")}
-        paths = sorted(listed or self.folder.glob(f"ply_data_{name}*.h5"))
+        paths = self._paths(name)
         if not paths:
             raise FocuskitError(f"{self.folder} has no ply_data_{name}*.h5")
         shards = [read_h5(path, len(self.classes), POINTS) for path in paths]
@@ -57,4 +68,14 @@ SOURCE = Source(
     verify=lambda folder: (ModelNet40(folder).read("train"), ModelNet40(folder).read("test")),
     url="https://shapenet.cs.stanford.edu/media/modelnet40_ply_hdf5_2048.zip",
     checksum="md5:c9ab8e6dfb16f67afdab25e155c79e59",
+    copies=(
+        Archive(
+            "https://huggingface.co/datasets/Msun/modelnet40/resolve/main/modelnet40_ply_hdf5_2048.zip",
+            "sha256:f01b8189281fae5790e39deb9f3eca86e446b771bdc665c6ad05f28d039b20e7",
+        ),
+        Archive(
+            "https://github.com/ma-xu/pointMLP-pytorch/releases/download/Modenet40_dataset/modelnet40_ply_hdf5_2048.zip"
+        ),
+    ),
+    holds=ModelNet40.holds,
 )

@@ -1,6 +1,5 @@
 """Princeton's raw ModelNet meshes, `<class>/{train,test}/<class>_NNNN.off`."""
 
-import hashlib
 from pathlib import Path
 
 import torch
@@ -9,6 +8,7 @@ from focuskit.data.batch import pad
 from focuskit.data.dataset import Split
 from focuskit.data.samples import Samples
 from focuskit.data.sources import Source, cache_folder
+from focuskit.support.cache import cache_key
 from focuskit.support.errors import FocuskitError
 from focuskit.support.progress import track
 from focuskit_pointcloud import io
@@ -19,8 +19,6 @@ from focuskit_pointcloud.data.normalise import unit_ball
 from focuskit_pointcloud.io.convention import turn_up
 from focuskit_pointcloud.ops import pack
 from focuskit_pointcloud.ops.farthest import farthest_points
-
-_VERSION = 1  # raise it when the sampling changes, so that cached splits are built again
 
 
 class ModelNetMeshes(CloudDataset):
@@ -47,11 +45,7 @@ class ModelNetMeshes(CloudDataset):
         if not files:
             raise FocuskitError(f"{self.folder} has no CLASS/{name}/*.off")
         listing = [(path.name, label, path.stat().st_size, path.stat().st_mtime_ns) for path, label in files.items()]
-        cached = (
-            cache_folder()
-            / "modelnet_off"
-            / f"v{_VERSION}-{hashlib.sha256(repr(listing).encode()).hexdigest()[:16]}.h5"
-        )
+        cached = cache_folder() / "modelnet_off" / f"{cache_key(listing)}.h5"
         if not cached.is_file():
             points, mask = pad([_cloud(path) for path in track(list(files), f"sampling {name} meshes")])
             write_h5(cached, unit_ball(Samples(points, torch.tensor(list(files.values())), mask)))
@@ -72,7 +66,8 @@ def _cloud(path: Path) -> torch.Tensor:
 
 SOURCE = Source(
     "ModelNet40's meshes",
-    folders=("ModelNet40",),
+    folders=("ModelNet40", "modelnet40_meshes"),
     verify=lambda folder: [ModelNetMeshes(folder).read(name) for name in ("train", "test")],
     url="http://modelnet.cs.princeton.edu/ModelNet40.zip",
+    holds=lambda folder: bool(_classes(folder)),
 )

@@ -1,22 +1,20 @@
 """`--data modelnetc`: the official files if they can be had, else the same recipe on ModelNet40."""
 
-import hashlib
 from functools import cached_property
 from pathlib import Path
 
 from focuskit.data.dataset import Dataset
 from focuskit.data.samples import Samples
 from focuskit.data.sources import Source, UnavailableError, cache_folder
+from focuskit.support.cache import cache_key
 from focuskit_pointcloud.corruptions import MODELNET_C
 from focuskit_pointcloud.data import modelnet40
 from focuskit_pointcloud.data.h5 import read_h5
-from focuskit_pointcloud.data.suite import Suite, set_path, write_set
-
-_RECIPE_VERSION = 1  # raise it when a corruption changes, so that cached sets are built again
+from focuskit_pointcloud.data.suite import FOLDERS, RECIPE, Suite, set_path, write_set
 
 SOURCE = Source(
     "ModelNet-C",
-    folders=("modelnet_c", "modelnetc"),
+    folders=FOLDERS,
     verify=lambda folder: Suite(folder).verify(),
     url="https://drive.usercontent.google.com/download?id=1KE6MmXMtfu_mgxg4qLPdEwVD5As8B0rm&confirm=t",
 )
@@ -29,18 +27,18 @@ class Rebuilt(modelnet40.ModelNet40):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.title = "ModelNet-C recipe"
+        self.title = RECIPE if self.baseline else self.title
 
     def corrupted(self, name: str, level: int, seed: int = 0, limit: int | None = None) -> Samples:
-        folder = cache_folder() / "modelnet_c_recipe" / f"v{_RECIPE_VERSION}-{self._fingerprint}-seed{seed}"
+        folder = cache_folder() / "modelnet_c_recipe" / f"{self._key}-seed{seed}"
         if not set_path(folder, name, level).is_file():
             write_set(folder, super().corrupted(name, level, seed), name, level, self)
         return read_h5(set_path(folder, name, level), len(self.classes), limit=limit, seed=seed)
 
     @cached_property
-    def _fingerprint(self) -> str:
+    def _key(self) -> str:
         test = self.split("test")
-        return hashlib.sha256(test.elements.numpy().tobytes() + test.labels.numpy().tobytes()).hexdigest()[:12]
+        return cache_key(test.elements, test.labels)
 
 
 def open_modelnetc() -> Dataset:

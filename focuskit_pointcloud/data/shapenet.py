@@ -10,8 +10,9 @@ import torch
 from focuskit.data.batch import pad
 from focuskit.data.dataset import Split
 from focuskit.data.samples import Samples
-from focuskit.data.sources import Source
+from focuskit.data.sources import Archive, Source
 from focuskit.support.errors import FocuskitError
+from focuskit.support.files import read_text
 from focuskit.support.progress import track
 from focuskit_pointcloud.data.base import POINTS, CloudDataset
 from focuskit_pointcloud.data.h5 import read_h5
@@ -22,6 +23,7 @@ CLASSES = (
     "lamp", "laptop", "motorbike", "mug", "pistol", "rocket", "skateboard", "table",
 )  # fmt: skip
 _CATEGORIES = "synsetoffset2category.txt"
+_TEXT_RELEASE = "shapenetcore_partanno_segmentation_benchmark_v0_normal"
 _PARTS = {"train": ("train", "val"), "test": ("test",)}
 
 
@@ -54,7 +56,7 @@ class ShapeNet(CloudDataset):
 
     def _read_text(self, name: Split) -> Samples:
         try:
-            words = (self.folder / _CATEGORIES).read_text("utf-8-sig").split()
+            words = read_text(self.folder / _CATEGORIES).split()
             labels = {synset: CLASSES.index(word.lower()) for word, synset in zip(words[::2], words[1::2], strict=True)}
             lists = (self.folder / f"train_test_split/shuffled_{part}_file_list.json" for part in _PARTS[name])
             shapes = [entry.split("/")[-2:] for path in lists for entry in json.loads(path.read_bytes())]
@@ -84,9 +86,13 @@ SOURCE = Source(
         "hdf5_data",
         "shapenet",
         "shapenet_part_seg_hdf5_data",
-        "shapenetcore_partanno_segmentation_benchmark_v0_normal",
+        _TEXT_RELEASE,
         "shapenetcore_partanno_segmentation_benchmark_v0",
     ),
     verify=lambda folder: [ShapeNet(folder).read(name) for name in ("train", "test")],
     url="https://shapenet.cs.stanford.edu/media/shapenet_part_seg_hdf5_data.zip",
+    copies=tuple(
+        Archive(f"https://huggingface.co/datasets/{name}/resolve/main/{_TEXT_RELEASE}.zip")
+        for name in ("cminst/ShapeNet", "wangps/shapenet_segmentation")
+    ),
 )
