@@ -21,12 +21,14 @@ class Samples:
         labels: `(M,)`, int64.
         mask: `(M, N)`, or None if every element is valid.
         damaged: `(M, N)`, the elements that a corruption added or changed, where that is known.
+        measures: `(M, K)`, what the files showed and the elements no longer do, such as an object's size.
     """
 
     elements: Tensor
     labels: Tensor
     mask: Tensor | None = None
     damaged: Tensor | None = None
+    measures: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.labels)

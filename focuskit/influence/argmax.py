@@ -12,6 +12,7 @@ from focuskit.network import Network
 class ArgmaxCount(InfluenceProvider):
     """The Refocusing paper's measure; see `argmax_votes`."""
 
+    keyword = "argmax"
     reentrant = True
 
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from focuskit.kernels.chunks import in_parts
 from focuskit.network import Network
+from focuskit.support.parts import Part
 
 
 class Influence(NamedTuple):
@@ -24,7 +25,7 @@ class Influence(NamedTuple):
     logits: Tensor
 
 
-class InfluenceProvider(ABC):
+class InfluenceProvider(Part, ABC):
     """Says how much each element counts towards a network's answer.
 
     Attributes:

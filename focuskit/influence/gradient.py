@@ -1,7 +1,6 @@
 """Influence from attribution methods, through Captum."""
 
 from collections.abc import Callable
-from itertools import repeat
 from typing import Any
 
 import torch
@@ -10,6 +9,9 @@ from torch import Tensor
 from focuskit.influence.base import Influence, InfluenceProvider
 from focuskit.network import Network
 from focuskit.support.errors import FocuskitError
+from focuskit.support.parts import import_name
+
+_STEPS = 16
 
 
 class Captum(InfluenceProvider):
@@ -25,10 +27,25 @@ class Captum(InfluenceProvider):
     def __init__(self, method: Callable[[torch.nn.Module], Any], **options: Any) -> None:
         self.method, self.options = method, options
 
+    @property
+    def name(self) -> str:
+        """The registered name of a method that has one, or else the method and its options."""
+        method = import_name(self.method).replace(":", ".")
+        if method.startswith("captum."):
+            method = method.rpartition(".")[2]
+        if method == "IntegratedGradients" and self.options.keys() == {"n_steps"}:
+            steps = self.options["n_steps"]
+            return "integrated-gradients" if steps == _STEPS else f"integrated-gradients:{steps}"
+        known = {"Saliency": "saliency", "InputXGradient": "input-x-gradient"}
+        if method in known and not self.options:
+            return known[method]
+        options = [f"{key}={' '.join(str(value).split())}" for key, value in sorted(self.options.items())]
+        return f"captum({', '.join([method, *options])})"
+
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
         if not network.takes_mask and len(mask) > 1 and (mask.sum(dim=1) != mask[0].sum()).any():
             # The module would be called once per size, and methods that hook its layers expect one call.
-            parts = map(self.measure, repeat(network), elements.split(1), mask.split(1))
+            parts = (self.measure(network, *sample) for sample in zip(elements.split(1), mask.split(1), strict=True))
             return Influence(*map(torch.cat, zip(*parts, strict=True)))
         logits, embedded = network.logits(elements, mask), network.embed(elements)
         with torch.enable_grad():
@@ -68,7 +85,7 @@ def input_x_gradient() -> Captum:
     return Captum(InputXGradient)
 
 
-def integrated_gradients(steps: int = 16) -> Captum:
+def integrated_gradients(steps: int = _STEPS) -> Captum:
     """The gradient, averaged on the line from zero to the input, times the input."""
     if not isinstance(steps, int) or steps < 2:
         raise FocuskitError(f"integrated gradients need a whole number of steps from 2, got {steps}")

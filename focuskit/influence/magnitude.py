@@ -10,6 +10,7 @@ from focuskit.network import Network
 class FeatureMagnitude(InfluenceProvider):
     """`I_j = sum over channels c of |F[j, c]|`."""
 
+    keyword = "feature-sum"
     reentrant = True
 
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:

@@ -51,6 +51,9 @@ class Network:
         self.module = module
         self.layer = None if layer is None else find_layer(module, layer)
         self.layer_name = layer
+        self.layer_named = layer is not None
+        self.width: int | None = None
+        self.default_influence = "argmax"
         self.output = Output()
         self.kind: Kind = getattr(module, "element_kind", "set")
         self.input_channels = input_channels

@@ -84,11 +84,12 @@ class Output:
         return self._over_elements(right, labels >= 0 if mask is None else mask & (labels >= 0))
 
     def mean(self, first: Tensor, second: Tensor) -> Tensor:
-        """The logits of the mean of two answers' probabilities."""
+        """The logits of the mean of two answers' probabilities, at the mean level of the two."""
         if self.multi_label:
             yes = torch.logaddexp(functional.logsigmoid(first), functional.logsigmoid(second))
             return yes - torch.logaddexp(functional.logsigmoid(-first), functional.logsigmoid(-second))
-        return torch.logaddexp(first.log_softmax(dim=-1), second.log_softmax(dim=-1)) - math.log(2)
+        level = (first.logsumexp(dim=-1, keepdim=True) + second.logsumexp(dim=-1, keepdim=True)) / 2
+        return torch.logaddexp(first.log_softmax(dim=-1), second.log_softmax(dim=-1)) - math.log(2) + level
 
     def target(self, logits: Tensor, answers: Tensor, mask: Tensor) -> Tensor:
         """The score `(B,)` of the `answers` from `labels`, which gradients are taken of."""
