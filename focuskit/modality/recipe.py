@@ -3,8 +3,11 @@
 import math
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
+from focuskit.data.samples import Samples, sample_indices
+from focuskit.support.errors import FocuskitError
 from focuskit.support.parts import Part, import_name
 
 
@@ -81,3 +84,12 @@ class Recipe(BaseModel):
 def rate_share(done: float, warmup: float) -> float:
     """The share of the learning rate once this share of the run is done."""
     return (min(1.0, done / warmup) if warmup else 1.0) * (1 + math.cos(math.pi * done)) / 2
+
+
+def hold_out(samples: Samples, recipe: Recipe) -> tuple[Samples, Samples]:
+    """The samples to train on and those to validate on. The split is the same for every seed."""
+    if len(samples) < 2:
+        raise FocuskitError(f"training needs at least 2 samples, got {len(samples)}")
+    count = min(math.ceil(recipe.validation * len(samples)), len(samples) - 1)
+    held = sample_indices(len(samples), count, seed=0)
+    return samples[np.setdiff1d(np.arange(len(samples)), held)], samples[held]

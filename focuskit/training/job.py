@@ -11,14 +11,14 @@ from focuskit.data.dataset import Dataset
 from focuskit.loading import open_data, open_model, pick_device
 from focuskit.modality import Model, installed
 from focuskit.modality.checkpoint import ModelCard, load_weights
-from focuskit.modality.recipe import Recipe
+from focuskit.modality.recipe import Recipe, hold_out
 from focuskit.network import Network
 from focuskit.support import distributed, kinds
 from focuskit.support.errors import FocuskitError
 from focuskit.support.guard import guard
 from focuskit.support.registry import choose
 from focuskit.training.calibrate import CALIBRATION_SAMPLES
-from focuskit.training.loop import Epoch, best_epoch, hold_out, train
+from focuskit.training.loop import Epoch, best_epoch, train
 
 
 class Training(BaseModel):

@@ -6,15 +6,14 @@ import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import numpy as np
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn import functional
 
 from focuskit.data.batch import checked
-from focuskit.data.samples import Samples, sample_indices
-from focuskit.modality.recipe import Recipe, part_of, rate_share
+from focuskit.data.samples import Samples
+from focuskit.modality.recipe import Recipe, hold_out, part_of, rate_share
 from focuskit.network import Network
 from focuskit.refocus.refocuser import Refocuser
 from focuskit.refocus.steps import STEPS, Step, TrainingBatch
@@ -55,15 +54,6 @@ def build_steps(recipe: Recipe, known: Mapping[str, Callable[..., Step]] | None)
 def training_reader(refocuser: Refocuser, recipe: Recipe) -> Refocuser:
     """What the steps read influence with."""
     return Refocuser(refocuser.network, influence=part_of(recipe.training_influence or "") or refocuser.provider)
-
-
-def hold_out(samples: Samples, recipe: Recipe) -> tuple[Samples, Samples]:
-    """The samples to train on and those to validate on. The split is the same for every seed."""
-    if len(samples) < 2:
-        raise FocuskitError(f"training needs at least 2 samples, got {len(samples)}")
-    count = min(math.ceil(recipe.validation * len(samples)), len(samples) - 1)
-    held = sample_indices(len(samples), count, seed=0)
-    return samples[np.setdiff1d(np.arange(len(samples)), held)], samples[held]
 
 
 def train(

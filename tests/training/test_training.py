@@ -8,8 +8,8 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from focuskit import FocuskitError, Recipe, Refocuser, Samples, train
 from focuskit.influence import ArgmaxCount
+from focuskit.modality.recipe import hold_out
 from focuskit.refocus.steps import TrainingBatch, TrainOnMixedShares, TrainOnShare
-from focuskit.training.loop import hold_out
 
 RECIPE = Recipe(epochs=4, batch_size=8, learning_rate=0.05, validation=0.2)
 
