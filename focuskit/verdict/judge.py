@@ -1,48 +1,37 @@
 """From what one pass showed to a judgement of each sample."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from focuskit.verdict.profile import FocusProfile
+from focuskit.support.errors import FocuskitError
+from focuskit.verdict.detector import Detector, Evidence
+from focuskit.verdict.detectors import Confidence, Surprise, standard_detectors, surprise_influence
+from focuskit.verdict.entropy import focus
+from focuskit.verdict.fitting import LEAST_SAMPLES, Read, fit_panel
+from focuskit.verdict.panel import Panel
+from focuskit.verdict.profile import FocusProfile, either_side
 from focuskit.verdict.rules import CalibratedRule, Rule, Verdict
 
-_REASONS = {
-    Verdict.UNDER: ("under-focused: the answer is spread over unusually many elements",),
-    Verdict.IN: (),
-    Verdict.OVER: ("over-focused: the answer rests on unusually few elements",),
-}
-
-
-class Evidence(NamedTuple):
-    """One pass over a few samples.
-
-    Attributes:
-        elements: `(B, N, ...)`, with their `mask` and `influence`, both `(B, N)`.
-        logits: the model's, as `Network.logits` gives them.
-        focus: `(B,)`.
-        features: `(B, N, C)` for each layer that was asked for.
-    """
-
-    elements: Tensor
-    mask: Tensor
-    logits: Tensor
-    influence: Tensor
-    focus: Tensor
-    features: Mapping[str, Tensor]
+_OVER_FOCUSED = "over-focused: the answer rests on unusually few elements"
+_UNDER_FOCUSED = "under-focused: the answer is spread over unusually many elements"
+_TELLING = 2.0  # the normal score from which a detector is named beside the one that objects most
 
 
 class Judgement(NamedTuple):
-    """What is said of each sample of a batch. The tensors are `(B,)`.
+    """What is said of each sample of a batch. The tensors are `(B,)`, but for `surprise`.
 
     Attributes:
         focus_score: focus, mapped so that it is standard normal on clean samples of the same size.
         verdict: values of `Verdict`. Like `p_value`, it is about focus alone.
-        flagged: whether the sample is unlike the clean ones.
-        reasons: why, in plain words; none for a sample that is not flagged.
+        flagged: whether the sample is unlike the clean ones, by focus and all other detectors together.
+        reasons: why, in plain words, the weightiest first. A sample that is not flagged has none.
+        joint_p_value: the share of clean samples that are at least as odd. It decides `flagged`.
+        surprise: `(B, N)`, each element's, in standard deviations above that of clean elements. It is
+            None if no detector scores elements.
     """
 
     focus_score: Tensor
@@ -50,42 +39,112 @@ class Judgement(NamedTuple):
     p_value: Tensor
     flagged: Tensor
     reasons: list[tuple[str, ...]]
-
-
-Read = Callable[[float, Sequence[str]], Iterable[Evidence]]
-"""Passes over the calibration data, thinned to a share of its elements, with the features of these layers."""
+    joint_p_value: Tensor
+    surprise: Tensor | None = None
 
 
 @dataclass(frozen=True)
 class Judge:
-    """Knows what is normal for clean samples. Without a profile it says nothing."""
+    """Knows what is normal for clean samples.
+
+    Without a profile it says nothing. With a profile and no panel of detectors, it flags by focus alone.
+    """
 
     profile: FocusProfile | None = None
     rule: Rule = field(default_factory=CalibratedRule)
+    panel: Panel | None = None
 
     @property
     def layers(self) -> Sequence[str]:
         """The layers whose features `measure` needs."""
-        return ()
+        return self.panel.layers if self.panel and self.profile else ()
+
+    @property
+    def false_alarm(self) -> float:
+        """The share of clean samples that the panel flags. The paper's rule names none, and gets the default."""
+        return (self.rule if isinstance(self.rule, CalibratedRule) else CalibratedRule()).false_alarm
+
+    @property
+    def surprises(self) -> list[Surprise]:
+        """The fitted detectors of surprise."""
+        return [each for each in self.panel.detectors if isinstance(each, Surprise)] if self.panel else []
 
     def measure(self, evidence: Evidence) -> dict[str, Tensor]:
-        """Scores `(B,)` by name, so that the features need not outlive their pass."""
-        return {"focus": evidence.focus}
+        """Tensors by name, with a row for each sample, so that the features need not outlive their pass."""
+        measured = {"focus": evidence.focus}
+        if self.panel and self.profile:
+            panel = self.panel.to(evidence.mask.device)
+            measured["scores"], surprise = panel.measure(evidence._replace(padded=not evidence.mask.all()))
+            if surprise is not None:
+                measured["surprise"] = surprise
+        return measured
 
-    def __call__(self, scores: Mapping[str, Tensor], sizes: Tensor) -> Judgement | None:
+    def __call__(self, measured: Mapping[str, Tensor], sizes: Tensor) -> Judgement | None:
         if self.profile is None:
             return None
-        measured = scores["focus"].cpu().numpy(), sizes.cpu().numpy()
-        verdict = self.rule.verdict(self.profile, *measured)
-        columns = self.profile.normal_score(*measured), verdict, self.profile.p_value(*measured), verdict != Verdict.IN
-        score, verdicts, p_value, flagged = (torch.from_numpy(column).to(sizes.device) for column in columns)
-        return Judgement(score, verdicts, p_value, flagged, [_REASONS[each] for each in verdict])
+        arrays = measured["focus"].float().cpu().numpy(), sizes.cpu().numpy()
+        normal_focus = self.profile.normal_score(*arrays)
+        columns = normal_focus, self.rule.verdict(self.profile, *arrays), either_side(normal_focus)
+        score, verdict, p_value = (torch.from_numpy(column).to(sizes.device) for column in columns)
+        sides = [_OVER_FOCUSED if each > 0 else _UNDER_FOCUSED for each in normal_focus]
+        if self.panel is None:
+            words = {Verdict.OVER: (_OVER_FOCUSED,), Verdict.IN: (), Verdict.UNDER: (_UNDER_FOCUSED,)}
+            return Judgement(score, verdict, p_value, verdict != 0, [words[each] for each in columns[1]], p_value)
+        with torch.autocast(sizes.device.type, enabled=False):
+            joint, normal = self.panel.to(sizes.device).weigh(measured["scores"], score, sizes)
+        flagged, others = joint <= self.false_alarm, [each.reason for each in self.panel.detectors]
+        rows = zip(flagged.tolist(), normal.tolist(), sides, strict=True)
+        reasons = [_reasons(scores, [side, *others]) if odd else () for odd, scores, side in rows]
+        return Judgement(score, verdict, p_value, flagged, reasons, joint, measured.get("surprise"))
 
-    def fit(self, read: Read, shares: Sequence[float], influence: str, layers: Sequence[str] = ()) -> Self:
-        """A judge with this one's rule, fitted on clean samples. `layers` are those that can be read."""
+    def fit(
+        self,
+        read: Read,
+        shares: Sequence[float],
+        influence: str,
+        layers: Sequence[str] = (),
+        *,
+        more: Sequence[Detector] = (),
+        training: Read | None = None,
+        trained: bool = False,
+    ) -> Self:
+        """A judge with this one's rule, fitted on clean samples that the model did not train on.
+
+        With fewer than 8 samples it gets a profile alone.
+
+        Args:
+            layers: those that can be read, from shallow to deep.
+            more: detectors beside the standard ones.
+            training: samples that the model did train on. They add to what is known as normal, and set no threshold.
+            trained: the model's head was fitted on the samples of `read`, so its confidence there is not used.
+        """
+        detectors = [*standard_detectors(layers), *more]
+        if trained:
+            detectors = [each for each in detectors if not isinstance(each, Confidence)]
+        fitted = fit_panel(detectors, read, shares, influence, training) if detectors else None
+        if fitted is None:
+            return replace(self, panel=None).fit_focus(read, shares, influence)
+        return replace(self, profile=fitted[0], panel=fitted[1])
+
+    def fit_focus(self, read: Read, shares: Sequence[float], influence: str) -> Self:
+        """A judge with a new profile and the same detectors, which serve every influence."""
+        surprises = self.surprises if influence == Surprise.kind else []
+        if influence == Surprise.kind and not surprises:
+            raise FocuskitError(f"the surprise influence needs a layer and at least {LEAST_SAMPLES} clean samples")
         values, sizes = [], []
         for share in shares:
-            for evidence in read(share, ()):
-                values += evidence.focus.tolist()
+            for evidence in read(share, [str(each.layer) for each in surprises]):
+                values += (_focus_of_surprise(surprises, evidence) if surprises else evidence.focus).tolist()
                 sizes += evidence.mask.sum(dim=1).tolist()
         return replace(self, profile=FocusProfile.fit(values, sizes, influence))
+
+
+def _focus_of_surprise(surprises: Sequence[Surprise], evidence: Evidence) -> Tensor:
+    located = [each.to(evidence.mask.device).of_elements(evidence.features[str(each.layer)]) for each in surprises]
+    return focus(surprise_influence(located), evidence.mask)
+
+
+def _reasons(normal: Sequence[float], words: Sequence[str]) -> tuple[str, ...]:
+    ranked = sorted(zip(normal, words, strict=True), reverse=True)
+    least = min(_TELLING, ranked[0][0])
+    return tuple(dict.fromkeys(word for score, word in ranked if score >= least))

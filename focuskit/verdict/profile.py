@@ -29,7 +29,7 @@ class SizeStatistics(BaseModel):
 
 
 class FocusProfile(BaseModel):
-    """Focus on clean training data. Between and beyond its sizes it is linear in `ln N`."""
+    """Focus on clean data. Between and beyond its sizes it is linear in `ln N`."""
 
     version: Literal[1] = 1
     influence: str
@@ -70,22 +70,37 @@ class FocusProfile(BaseModel):
 
         It is empirical within the calibration data and falls like a normal tail beyond it.
         """
-        return 2 * np.exp(log_ndtr(-np.abs(self.normal_score(focus, sizes))))
+        return either_side(self.normal_score(focus, sizes))
 
     def normal_score(self, focus: ArrayLike, sizes: ArrayLike) -> np.ndarray:
         """The focus, mapped so that on clean samples of any size it is standard normal."""
         z, at = self.z_score(focus, sizes), np.log(np.asarray(sizes, float))
-        total = np.zeros_like(z)
+        total, centres = np.zeros_like(z), self._centres()
         for known, alone in zip(self.sizes, np.eye(len(self.sizes)), strict=True):
+            weight = np.interp(at, centres, alone)
+            if not weight.any():
+                continue
             quantiles = np.array(known.quantiles)
             inside, normal = z.clip(quantiles[0], quantiles[-1]), ndtri(_levels(len(quantiles)))
             # Where many clean samples share one value, take the rank nearest the middle.
             last, first = np.interp(inside, quantiles, normal), -np.interp(-inside, -quantiles[::-1], normal)
-            total += np.interp(at, self._centres(), alone) * (np.clip(0, first, last) + z - inside)
+            total += weight * (np.clip(0, first, last) + z - inside)
         return total
+
+    def focus_at(self, scores: ArrayLike, size: float) -> np.ndarray:
+        """The focus that has each normal score at one size. This is the inverse of `normal_score`."""
+        (mean,), (sd,) = self.moments([size])
+        z = np.unique([each + side for known in self.sizes for each in known.quantiles for side in (-1e-9, 1e-9)])
+        normal, wanted = self.normal_score(mean + sd * z, np.full(len(z), size)), np.asarray(scores, float)
+        return mean + sd * (np.interp(wanted, normal, z) + wanted - wanted.clip(normal[0], normal[-1]))
 
     def _centres(self) -> np.ndarray:
         return np.log([known.size for known in self.sizes])
+
+
+def either_side(normal: np.ndarray) -> np.ndarray:
+    """The two-sided p-value of standard normal scores."""
+    return 2 * np.exp(log_ndtr(-np.abs(normal)))
 
 
 def _levels(count: int) -> np.ndarray:
@@ -98,7 +113,8 @@ def _by_size(sizes: np.ndarray) -> list[np.ndarray]:
     edges, held = [], 0
     for count in np.unique(sizes, return_counts=True)[1].cumsum():
         if count - held >= least and len(sizes) - count >= least:
-            edges.append(held := count)
+            edges.append(count)
+            held = count
     return np.split(np.argsort(sizes, kind="stable"), edges)
 
 

@@ -31,9 +31,14 @@ class SigmaRule(BaseModel):
         z = profile.z_score(focus, sizes)
         return (z >= self.alpha).astype(np.int8) - (z <= -self.beta)
 
+    def bounds(self, profile: FocusProfile, size: float) -> tuple[float, float]:
+        """The focus at which under-focus ends and the one at which over-focus starts, at this size."""
+        (mean,), (sd,) = profile.moments([size])
+        return float(mean - self.beta * sd), float(mean + self.alpha * sd)
+
 
 class CalibratedRule(BaseModel):
-    """Flags this share of clean samples, half of them on each side."""
+    """Flags this share of clean samples. As many are called out of focus, half of them on each side."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -43,6 +48,11 @@ class CalibratedRule(BaseModel):
         """A `Verdict` value for each sample."""
         score = profile.normal_score(focus, sizes)
         return (np.sign(score) * (np.abs(score) >= -ndtri(self.false_alarm / 2))).astype(np.int8)
+
+    def bounds(self, profile: FocusProfile, size: float) -> tuple[float, float]:
+        """The focus at which under-focus ends and the one at which over-focus starts, at this size."""
+        under, over = profile.focus_at(ndtri([self.false_alarm / 2, 1 - self.false_alarm / 2]), size)
+        return float(under), float(over)
 
 
 Rule = SigmaRule | CalibratedRule

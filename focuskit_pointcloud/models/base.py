@@ -21,6 +21,7 @@ class PointClassifier(nn.Module):
     """
 
     head: nn.Module
+    element_kind = "points"
     slope = 0.2
     pools_mean = True
     reentrant = True
@@ -39,15 +40,21 @@ class PointClassifier(nn.Module):
 
     def logits_and_features(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The logits, and the `(B, N, C)` features that enter pooling."""
-        _check_shape(points)
-        rows, packing = self._encode(points, mask)
+        return self._finish(*self._encode(points, mask))
+
+    def _finish(self, rows: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
         return self.head(self._pool(rows, packing)), functional.leaky_relu_(packing.unpack(rows), self.slope)
 
     def _encode(self, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Packing]:
+        rows, packing = self._pack(points, mask)
+        return self.encode(rows, packing), packing
+
+    def _pack(self, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Packing]:
+        _check_shape(points)
         rows, packing = pack(points, mask)
         if rows.is_cpu and not rows.isfinite().all():
             raise FocuskitError("the points hold NaN or infinite coordinates")
-        return self.encode(rows.to(next(self.parameters()).dtype), packing), packing
+        return rows.to(next(self.parameters()).dtype), packing
 
     def _pool(self, rows: Tensor, packing: Packing) -> Tensor:
         top, mean = pool(rows, packing, self.slope)

@@ -46,6 +46,7 @@ class Compact(PointClassifier):
     """
 
     head: _RegionHead
+    layer_names = ("edges", "features")
     min_elements = 32
     slope = 0.0
 
@@ -61,6 +62,16 @@ class Compact(PointClassifier):
                 of_centre -= of_neighbour
 
     def encode(self, points: Tensor, packing: Packing) -> Tensor:
+        return self.embed(torch.cat(self._stages(points, packing), dim=1))
+
+    def logits_and_layers(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, dict[str, Tensor]]:
+        """The logits, and `(B, N, C)` features after the first edge convolution and before pooling."""
+        rows, packing = self._pack(points, mask)
+        stages = self._stages(rows, packing)
+        logits, features = self._finish(self.embed(torch.cat(stages, dim=1)), packing)
+        return logits, {"edges": packing.unpack(stages[0]), "features": features}
+
+    def _stages(self, points: Tensor, packing: Packing) -> list[Tensor]:
         # Differences between neighbours cancel most of their digits, which half precision cannot spare.
         with torch.autocast(points.device.type, enabled=False):
             index, _, shapes = surface(points, packing)
@@ -68,14 +79,14 @@ class Compact(PointClassifier):
             for edge, norm in zip(self.edges, self.norms, strict=True):
                 ends = linear(stages[-1], edge.weight)  # type: ignore[arg-type]
                 stages.append(functional.leaky_relu_(norm(edge_max(ends, index, packing)), 0.2))
-        return self.embed(torch.cat(stages[1:], dim=1))
+        return stages[1:]
 
     def member_logits(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
         """Each region's logits, `(B, R, classes)`."""
         return self.head.each(self._pool(*self._encode(points, mask)))
 
-    def _encode(self, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Packing]:
-        rows, packing = super()._encode(points, mask)
+    def _pack(self, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Packing]:
+        rows, packing = super()._pack(points, mask)
         centres = pool(points.detach().flatten(0, 1)[packing.source], packing)[1]
         x, y, z = (points > centres[:, None]).flatten(0, 1).to(torch.uint8).unbind(dim=1)
         return rows, _Divided(packing.sizes, packing.source, packing.width, 4 * x + 2 * y + z)

@@ -1,0 +1,144 @@
+"""Fitting a panel of detectors on clean samples, so that no sample is scored by what learnt from it.
+
+The samples fall into folds. A first pass collects what the detectors learn from. In the passes
+after it, each sample is scored by detectors that were fitted on the other folds.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from focuskit.support.errors import FocuskitError
+from focuskit.verdict.detector import Detector, Evidence, Score
+from focuskit.verdict.detectors import Surprise, surprise_influence
+from focuskit.verdict.entropy import focus
+from focuskit.verdict.panel import Panel, joint_score, layers_of, score_all, stacked, with_focus
+from focuskit.verdict.profile import FocusProfile
+from focuskit.verdict.reservoir import Reservoir
+from focuskit.verdict.scales import fit_norms
+
+LEAST_SAMPLES = 8
+_FOLDS = 8
+_MOST_CLEAN_SCORES = 4096
+
+Read = Callable[[float, Sequence[str]], Iterable[Evidence]]
+"""Passes over the calibration data, thinned to a share of its elements, with the features of these layers.
+
+The samples come in the same order every time.
+"""
+
+
+def fit_panel(
+    detectors: Sequence[Detector], read: Read, shares: Sequence[float], influence: str, training: Read | None = None
+) -> tuple[FocusProfile, Panel] | None:
+    """The focus profile and the panel, or None if there are fewer than `LEAST_SAMPLES` samples.
+
+    The detectors also learn from the `training` samples, which take no part in any threshold.
+    """
+    shares = sorted(set(shares), reverse=True)
+    layers, reservoirs = layers_of(detectors), [Reservoir() for _ in detectors]
+    count, elements = _collect(detectors, reservoirs, read(shares[0], layers), held_out=True)
+    if count < LEAST_SAMPLES:
+        return None
+    if training is not None:
+        _collect(detectors, reservoirs, training(shares[0], layers), held_out=False)
+    folds = torch.randperm(count, generator=torch.Generator().manual_seed(0)) % _FOLDS
+    fitted = [_fit_by_fold(each, reservoirs.pop(0), folds, elements / count) for each in detectors]
+    *by_fold, whole = zip(*fitted, strict=True)
+
+    table = _Table(torch.zeros(len(detectors), 3, dtype=torch.float64))
+    for share in shares:
+        for evidence, numbers in _numbered(read(share, layers), count):
+            for fold in folds[numbers].unique().tolist():
+                chosen = folds[numbers] == fold
+                part = evidence.select(chosen.to(evidence.mask.device))
+                table.add(by_fold[fold], part, numbers[chosen], share == shares[0], influence)
+    return table.calibrate(whole, folds.numpy(), influence)
+
+
+def _collect(
+    detectors: Sequence[Detector], reservoirs: Sequence[Reservoir], parts: Iterable[Evidence], held_out: bool
+) -> tuple[int, int]:
+    """Fill the reservoirs, and count the samples and their elements. A training sample has the number -1."""
+    count = elements = 0
+    for evidence, numbers in _numbered(parts):
+        for detector, reservoir in zip(detectors, reservoirs, strict=True):
+            rows = detector.rows(evidence)
+            if rows is not None:
+                reservoir.add(rows, evidence.mask, numbers if held_out else torch.full_like(numbers, -1))
+        count += len(numbers)
+        elements += int(evidence.mask.sum())
+    return count, elements
+
+
+def _numbered(parts: Iterable[Evidence], expected: int | None = None) -> Iterator[tuple[Evidence, Tensor]]:
+    """Each part with its samples' numbers."""
+    count = 0
+    for evidence in parts:
+        first, count = count, count + len(evidence.mask)
+        if expected is not None and count > expected:
+            break
+        yield evidence._replace(padded=not evidence.mask.all()), torch.arange(first, count)
+    if expected not in (None, count):
+        raise FocuskitError("the calibration data has to give the same samples each time that it is read")
+
+
+def _fit_by_fold(detector: Detector, reservoir: Reservoir, folds: Tensor, size: float) -> list[Detector]:
+    """The detector fitted without each fold in turn, and last on all of them."""
+    contents = reservoir.contents()
+    if contents is None:
+        return [detector] * (_FOLDS + 1)
+    rows, numbers = contents
+    if not rows.isfinite().all():
+        raise FocuskitError(f"{detector.name} met NaN or infinite features in the calibration data")
+    row_folds = folds[numbers].where(numbers >= 0, -1)
+    with torch.autocast("cpu", enabled=False):
+        return [detector.fit(rows[row_folds != fold], size) for fold in range(_FOLDS + 1)]
+
+
+@dataclass
+class _Table:
+    """A row for each sample at each share. `sums` `(D, 3)` has the count, sum and sum of squares of element scores."""
+
+    sums: Tensor
+    rows: list[tuple[np.ndarray, ...]] = field(default_factory=list)
+
+    def add(self, detectors: Sequence[Detector], part: Evidence, numbers: Tensor, whole: bool, influence: str) -> None:
+        scores = score_all([each.to(part.mask.device) for each in detectors], part)
+        if whole:
+            self._count_elements(scores, part.mask)
+        focused = part.focus
+        if influence == Surprise.kind:
+            pairs = zip(detectors, scores, strict=True)
+            located = [score.elements for each, score in pairs if isinstance(each, Surprise)]
+            focused = focus(surprise_influence([each for each in located if each is not None]), part.mask)
+        columns = stacked(scores), focused.float(), part.mask.sum(dim=1), numbers, torch.full(numbers.shape, whole)
+        self.rows.append(tuple(column.cpu().numpy() for column in columns))
+
+    def _count_elements(self, scores: Sequence[Score], mask: Tensor) -> None:
+        for sums, score in zip(self.sums, scores, strict=True):
+            if score.elements is not None:
+                values = score.elements[mask].cpu().double()
+                sums += torch.tensor([len(values), values.sum(), values.square().sum()])
+
+    def calibrate(self, detectors: Sequence[Detector], folds: np.ndarray, influence: str) -> tuple[FocusProfile, Panel]:
+        """The profile and the norms from all rows. A sample's joint score is under those from the other folds."""
+        scores, focused, sizes, numbers, whole = map(np.concatenate, zip(*self.rows, strict=True))
+        usable = whole | (sizes < sizes[whole].min())  # a thinned sample only stands in where no whole one is as small
+        joint = []
+        for fold in range(_FOLDS):
+            others = folds[numbers] != fold
+            profile = FocusProfile.fit(focused[others], sizes[others], influence)
+            norms = fit_norms(scores[usable & others], sizes[usable & others], int((whole & others).sum()))
+            own = whole & ~others
+            columns = scores[own], profile.normal_score(focused[own], sizes[own]), sizes[own]
+            joint.append(joint_score(with_focus(norms, *map(torch.from_numpy, columns))))
+        clean = torch.cat(joint).sort().values
+        clean = clean[torch.linspace(0, len(clean) - 1, min(len(clean), _MOST_CLEAN_SCORES)).round().long()]
+        mean, square = (self.sums[:, 1:] / self.sums[:, :1].clamp(min=1)).unbind(dim=1)
+        moments = torch.stack([mean, (square - mean.square()).clamp(min=1e-6).sqrt()], dim=1).float()
+        panel = Panel(list(detectors), fit_norms(scores[usable], sizes[usable], len(folds)), moments, clean)
+        return FocusProfile.fit(focused, sizes, influence), panel

@@ -1,0 +1,32 @@
+"""A detector of noise and tilt that reads the points alone, and so serves any model."""
+
+from torch import Tensor
+
+from focuskit.verdict.detector import Detector, Evidence, Score
+from focuskit_pointcloud.ops import pack, surface
+
+_PATCH = 6
+_THINNEST = 3e-4  # in the unit ball, this is the rounding of half precision
+
+
+class LevelPatch(Detector):
+    """How thin the thinnest patch of six neighbouring points is along a coordinate axis.
+
+    Most modelled shapes that stand upright have a face along the axes, and noise or a tilt leaves
+    none. Where the clean clouds have none either, calibration makes this detector say little.
+    """
+
+    kind = "level-patch"
+    reason = "rough or tilted: no part of its surface lies flat along an axis"
+
+    def score(self, evidence: Evidence) -> Score:
+        points, packing = pack(evidence.elements[..., :3].float(), evidence.mask if evidence.padded else None)
+        thickness = patch_thickness(points, surface(points, packing).nearest[:, :_PATCH])
+        thinnest = packing.unpack(thickness[:, None])[..., 0].masked_fill(~evidence.mask, float("inf")).amin(dim=1)
+        return Score((thinnest + _THINNEST).log())
+
+
+def patch_thickness(points: Tensor, patches: Tensor) -> Tensor:
+    """The least extent `(P,)` along an axis of each patch `(P, k)` of the points `(P, 3)`."""
+    members = points.T.contiguous().index_select(1, patches.T.flatten()).unflatten(1, (patches.shape[1], -1))
+    return (members.amax(dim=1) - members.amin(dim=1)).amin(dim=0)
