@@ -120,7 +120,7 @@ def test_each_table_format_gives_the_same_samples(tiny, model, tmp_path):
     [
         ("a.txt", b"\n \n", "holds no text"),
         ("a.txt", b"film " * 63, "63 tokens; the model takes 1 to 62"),
-        ("a.txt", b"\xff\xfe", "not UTF-8"),
+        ("a.txt", b"caf\xe9", "not UTF-8"),
         ("a.csv", b"text\nthe film, really", "row 2"),
         ("a.jsonl", b"[1]", "row 1"),
     ],
