@@ -12,8 +12,8 @@ from focuskit.data.batch import pad
 from focuskit.data.dataset import Dataset, Split
 from focuskit.data.folders import Labelled
 from focuskit.data.folders import read_folder as labelled_files
-from focuskit.data.labels import label_name
 from focuskit.data.samples import Samples, sample_indices
+from focuskit.data.spelling import label_key
 from focuskit.support.errors import FocuskitError
 from focuskit.support.progress import track
 
@@ -65,8 +65,7 @@ def _halves(pairs: Labelled[T]) -> tuple[Labelled[T], Labelled[T]]:
 
 
 def _class_names(labels: set[str], known: Sequence[str]) -> dict[str, str]:
-    names = {label_name(name).casefold(): name for name in known}
+    names = {label_key(name): name for name in known}
     if not any(name.isdecimal() for name in known):
         names |= {str(number): name for number, name in enumerate(known)}
-    names = {f"{number}.0": name for number, name in names.items() if number.isdecimal()} | names
-    return {label: label if label in known else names.get(label.casefold(), label) for label in labels}
+    return {label: label if label in known else names.get(label_key(label), label) for label in labels}

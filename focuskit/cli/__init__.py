@@ -55,6 +55,8 @@ def main() -> None:
     """Run the command line. Bad input ends it with one line on standard error."""
     if os.environ.get("RANK", "0") != "0":  # under torchrun all hold the same result, and the first prints it
         sys.stdout = io.StringIO()
+    elif isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the terminal's encoding lacks
     try:
         app(prog_name="focuskit")
     except Exception as error:

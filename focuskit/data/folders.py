@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from focuskit.data.labels import has_suffix, label_name, read_labels
+from focuskit.data.labels import has_suffix, read_labels
+from focuskit.data.spelling import label_name
 from focuskit.support import kinds
 from focuskit.support.errors import FocuskitError
 from focuskit.support.guard import LABEL_TABLE

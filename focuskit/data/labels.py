@@ -1,13 +1,14 @@
 """Tables that give each file its label."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
+from focuskit.data.spelling import one_spelling
 from focuskit.data.tables import Row, Table, column_name, read_table
 
 _FILE_NAME = re.compile(r".+\.[A-Za-z][A-Za-z\d]{1,4}")
+_FILE_HEADINGS = ("file", "filename", "filepath", "path")
 # The headings of a label column, the surest first.
 _LABEL_HEADINGS = ("labels?", "class", "(label|class)(name|index|id|idx)", "category|target")
 
@@ -15,11 +16,6 @@ _LABEL_HEADINGS = ("labels?", "class", "(label|class)(name|index|id|idx)", "cate
 def has_suffix(name: str, suffixes: Collection[str]) -> bool:
     """Whether a file's name ends in one of the suffixes, in any case."""
     return name.lower().endswith(tuple(suffixes))
-
-
-def label_name(text: str) -> str:
-    """A label with its accents composed and its spaces plain, so that labels which look alike are alike."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def read_labels(path: Path, suffixes: Collection[str]) -> list[tuple[Path, str]]:
@@ -30,7 +26,7 @@ def read_labels(path: Path, suffixes: Collection[str]) -> list[tuple[Path, str]]
     """
 
     def names_file(cells: list[str]) -> bool:
-        return sum(map(bool, cells)) > 1 and any(has_suffix(cell, suffixes) for cell in cells)
+        return len(cells) > 1 and any(has_suffix(cell, suffixes) for cell in cells)
 
     table = read_table(path, names_file)
     if table is None:
@@ -38,6 +34,8 @@ def read_labels(path: Path, suffixes: Collection[str]) -> list[tuple[Path, str]]
     file_column = next(at for at, cell in enumerate(table.rows[0].cells) if has_suffix(cell, suffixes))
     header = _header(table, file_column, suffixes)
     label_column = _label_column(table, header, file_column)
+    _check_titles(table, header, label_column)
+    spelt = one_spelling(row[label_column] for row in table.rows if has_suffix(row[file_column], suffixes))
     found: list[tuple[Path, str]] = []
     earlier: dict[Path, Row] = {}
     for row in [*(row for row in table.above if header and row.number > header.number), *table.rows]:
@@ -47,7 +45,7 @@ def read_labels(path: Path, suffixes: Collection[str]) -> list[tuple[Path, str]]
                 continue
             if _FILE_NAME.fullmatch(name):
                 raise table.fault(row, f"{name} is not one of the formats {' '.join(sorted(suffixes))}")
-        if not has_suffix(name, suffixes) or not label:
+        if not has_suffix(name, suffixes) or not spelt.get(label):
             raise table.fault(row, "expected a file and then its label")
         table.check_quotes(row, names_file)
         if "\n" in name + label:
@@ -58,25 +56,25 @@ def read_labels(path: Path, suffixes: Collection[str]) -> list[tuple[Path, str]]
         if "\\" in name and not file.exists():
             file = path.parent / name.replace("\\", "/")
         first = earlier.setdefault(file, row)
-        if label_name(first[label_column]) != label_name(label):
+        if spelt[first[label_column]] != spelt[label]:
             raise table.fault(row, f"{name} is {label!r} here and {first[label_column]!r} in row {first.number}")
-        found.append((file, label_name(label)))
-    _check_labels(table, header, label_column)
+        found.append((file, spelt[label]))
     return found
 
 
 def _header(table: Table, file_column: int, suffixes: Collection[str]) -> Row | None:
-    """The row with a label heading, or else the last one above the files that has several cells."""
-    named = [row for row in table.above if sum(map(bool, row.cells)) > 1 and _headed_column(row) is not None]
+    """The row with a known heading, or else the first one above the files that has several cells."""
+    wide = [row for row in table.above if sum(map(bool, row.cells)) > 1]
+    named = [row for row in wide if _headed_column(row) is not None or column_name(row[file_column]) in _FILE_HEADINGS]
     if named:
         return named[-1]
     for row in table.above:
         name = row[file_column]
         if has_suffix(name, suffixes) and not row[0].startswith("#"):
             raise table.fault(row, "expected a file and then its label")
-        if _FILE_NAME.fullmatch(name) and sum(map(bool, row.cells)) > 1:
+        if _FILE_NAME.fullmatch(name) and row in wide:
             raise table.fault(row, f"{name} is not one of the formats {' '.join(sorted(suffixes))}")
-    return next((row for row in reversed(table.above) if sum(map(bool, row.cells)) > 1), None)
+    return wide[0] if wide else None
 
 
 def _headed_column(row: Row) -> int | None:
@@ -99,13 +97,10 @@ def _label_column(table: Table, header: Row | None, file_column: int) -> int:
     return file_column + 1
 
 
-def _check_labels(table: Table, header: Row | None, column: int) -> None:
-    """Refuse a row that was taken for a title though it has a label, and a label with a stray quotation mark."""
+def _check_titles(table: Table, header: Row | None, column: int) -> None:
+    """Refuse a row that was taken for a title though it has a label."""
     labels = {row[column] for row in table.rows if header is None or row.cells != header.cells}
     if header is None or _headed_column(header) is None:
         for row in table.above:
             if row[column] and row[column] in labels:
                 raise table.fault(row, "expected a file and then its label")
-    for row in table.rows:
-        if '"' in row[column] and row[column].strip('"') in labels - {row[column]}:
-            raise table.fault(row, f"the label {row[column]} has a stray quotation mark")

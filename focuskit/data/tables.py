@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from focuskit.support.errors import FocuskitError
 from focuskit.support.files import read_text
@@ -63,7 +64,7 @@ class Table:
 
     def check_quotes(self, row: Row, is_row: Callable[[list[str]], bool]) -> None:
         """Refuse a row whose quotation marks, though they pair up, hold what are rows in their own right."""
-        if row.lines and all(map(is_row, row.lines)):
+        if sum(map(is_row, row.lines)) > max(1, len(row.lines) / 2):
             raise self.fault(row, f"a stray quotation mark joins {len(row.lines)} rows into one")
 
 
@@ -96,16 +97,20 @@ def _filled(rows: list[Row]) -> list[Row]:
 def _cells(line: str, delimiter: str) -> list[str]:
     """The cells of one line, whatever its quotation marks."""
     try:
-        return [cell.strip() for cell in next(_reader([line], delimiter))]
+        return [cell.strip() for cell in next(_reader([line], delimiter, strict=True))]
     except csv.Error:
-        return _bare_cells(line, delimiter)
+        return _unquoted_cells(line, delimiter)
+
+
+def _unquoted_cells(line: str, delimiter: str) -> list[str]:
+    return _bare_cells(line.replace('"', ""), delimiter)
 
 
 def _bare_cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in line.split(delimiter)]
 
 
-def _reader(lines: list[str], delimiter: str, strict: bool = False) -> "csv._reader":
+def _reader(lines: list[str], delimiter: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
@@ -116,7 +121,7 @@ def _quoted_rows(path: Path, lines: list[str], delimiter: str, number: int, stri
         for cells in reader:
             joined = lines[start : reader.line_num] if reader.line_num > start + 1 else []
             list(_reader(joined, delimiter, strict=True))
-            apart = [[cell.strip('"') for cell in _bare_cells(line, delimiter)] for line in joined if line.strip()]
+            apart = [_unquoted_cells(line, delimiter) for line in joined if line.strip()]
             yield Row(number, [cell.strip() for cell in cells], apart)
             start, number = reader.line_num, number + 1
     except csv.Error as error:

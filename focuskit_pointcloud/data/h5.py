@@ -30,7 +30,7 @@ def open_h5(path: Path) -> Iterator[h5py.File]:
     if not path.is_file():
         raise FocuskitError(f"{path} is missing")
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with path.open("rb") as stream, h5py.File(stream, "r") as file:  # through a stream, HDF5 takes no lock
             yield file
     except OSError as error:
         raise FocuskitError(f"{path} is not a whole HDF5 file: {error}") from None

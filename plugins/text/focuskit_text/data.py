@@ -8,6 +8,7 @@ from pathlib import Path
 from torch import Tensor
 
 from focuskit.data.folders import SPLITS, join_splits
+from focuskit.data.spelling import one_spelling
 from focuskit.listed import Labelled, Listed
 from focuskit.support.errors import FocuskitError
 from focuskit.support.files import read_text
@@ -73,10 +74,8 @@ def _labelled(path: Path) -> Labelled[str]:
     records = read_records(path)
     if not records:
         raise FocuskitError(f"{path} has a header and no rows")
-    labels = {record.label for record in records}
+    spelt = one_spelling(record.label for record in records)
     for record in records:
-        if not record.label:
+        if not spelt[record.label]:
             raise FocuskitError(f"{path}, row {record.number}: the label is missing")
-        if '"' in record.label and record.label.strip('"') in labels - {record.label}:
-            raise FocuskitError(f"{path}, row {record.number}: the label {record.label} has a stray quotation mark")
-    return [(record.text, record.label) for record in records]
+    return [(record.text, spelt[record.label]) for record in records]

@@ -3,12 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from focuskit import FocuskitError
-from focuskit.data.labels import label_name
 from focuskit.data.tables import Row, column_name, read_table
+from focuskit.support.errors import FocuskitError
 from focuskit.support.files import read_text
 
 SUFFIXES = (".tsv", ".csv", ".jsonl")
@@ -38,7 +37,7 @@ def read_records(path: Path) -> list[Record]:
     for record in records:
         if not record.text:
             raise FocuskitError(f"{path}, row {record.number}: {_NO_TEXT}")
-    return records
+    return [replace(record, text=record.text.replace("\N{NO-BREAK SPACE}", " ")) for record in records]
 
 
 def _is_labelled(cells: list[str]) -> bool:
@@ -64,10 +63,14 @@ def _from_table(path: Path) -> Iterator[Record]:
         rows = [row for row in rows if row.cells != header.cells]
         rows = _without_totals(rows, label)
     labels = {row[label] for row in rows} - {""}
+
+    def is_row(cells: list[str]) -> bool:
+        return len(cells) >= len(names) > label and cells[label if label < text else label - len(names)] in labels
+
     for row in rows:
         table.check_width(row, header)
-        table.check_quotes(row, lambda cells: len(cells) == len(names) > label and cells[label] in labels)
-        yield Record(row.number, row[text], label_name(row[label]))
+        table.check_quotes(row, is_row)
+        yield Record(row.number, row[text], row[label])
 
 
 def _without_totals(rows: list[Row], label: int) -> list[Row]:
@@ -94,5 +97,5 @@ def _from_json_lines(path: Path) -> Iterator[Record]:
     for number, fields in _objects(path):
         text = next((fields[name] for name in _TEXT_COLUMNS if name in fields), None)
         label = fields.get("label")
-        known = isinstance(label, str | int | float) and label == label  # NaN is how pandas writes a missing label
-        yield Record(number, text.strip() if isinstance(text, str) else "", label_name(str(label)) if known else "")
+        known = isinstance(label, str | int | float)
+        yield Record(number, text.strip() if isinstance(text, str) else "", str(label) if known else "")
