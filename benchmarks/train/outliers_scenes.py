@@ -44,18 +44,8 @@ def _view(rng, solids, ground, rays):
     origin, directions = turn[:, 2] * distance + [0, 0, 0.2], np.c_[grid / distance, -np.ones(len(grid))] @ turn.T
     with np.errstate(all="ignore"):
         depth = np.where(ground & (directions[:, 2] < 0), -origin[2] / directions[:, 2], np.inf)
-        for kind, centre, half, rotation in solids:
-            start, heading = (origin - centre) @ rotation / half, directions @ rotation / half
-            if kind == "box":
-                ends = np.stack([(-1 - start) / heading, (1 - start) / heading])
-                enter, leave = ends.min(axis=0).max(axis=1), ends.max(axis=0).min(axis=1)
-            else:
-                a, b = (heading**2).sum(axis=1), heading @ start
-                root = np.sqrt(b * b - a * (start @ start - 1))
-                enter, leave = (-b - root) / a, (-b + root) / a
-            if kind == "foliage":
-                enter = enter + rng.exponential(half.mean() * rng.uniform(0.2, 1.2), len(enter))
-            depth = np.where((enter < leave) & (enter > 0), np.minimum(depth, enter), depth)
+    for solid in solids:
+        depth = np.minimum(depth, hit(rng, origin, directions, *solid))
     seen = (depth < distance + 6) & (rng.random(len(depth)) < rng.choice([1, 1, 0.9, 0.6]))
     depth, step = depth[seen], 2 / np.sqrt(rays)
     depth += rng.standard_t(rng.choice([3, 30]), len(depth)) * step * log_uniform(rng, 0.005, 0.7)
@@ -63,6 +53,22 @@ def _view(rng, solids, ground, rays):
         level = step * log_uniform(rng, 0.3, 3)
         depth = np.round(depth / level) * level
     return origin + depth[:, None] * directions[seen]
+
+
+@np.errstate(all="ignore")
+def hit(rng, origin, directions, kind, centre, half, rotation):
+    """How far along each direction a box, a ball or foliage is met, or infinity."""
+    start, heading = (origin - centre) @ rotation / half, directions @ rotation / half
+    if kind == "box":
+        ends = np.stack([(-1 - start) / heading, (1 - start) / heading])
+        enter, leave = ends.min(axis=0).max(axis=1), ends.max(axis=0).min(axis=1)
+    else:
+        a, b = (heading**2).sum(axis=1), heading @ start
+        root = np.sqrt(b * b - a * (start @ start - 1))
+        enter, leave = (-b - root) / a, (-b + root) / a
+    if kind == "foliage":
+        enter = enter + rng.exponential(half.mean() * rng.uniform(0.2, 1.2), len(enter))
+    return np.where((enter < leave) & (enter > 0), enter, np.inf)
 
 
 def scan_noise(rng, points):

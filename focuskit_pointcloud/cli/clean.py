@@ -15,8 +15,12 @@ def command(
     out: Annotated[Path, Option(metavar="FILE", help="Where to write it; the suffix names the format.")],
     method: Annotated[
         str,
-        Option(metavar="NAME", help="surface[:CONFIDENCE], sor[:K[:SIGMAS]], radius[:K[:RADIUS]] or feature-sum."),
-    ] = "surface",
+        Option(
+            metavar="NAME",
+            help="auto takes sweep for a lidar sweep and surface for any other cloud. The others are "
+            "sor, radius, dror, dsor, feature-sum and module:name. Numbers follow colons, as in sor:8:2.",
+        ),
+    ] = "auto",
     mark: Annotated[bool, Option("--mark", help="Keep every point, and add the attribute `outlier`.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Allow --out to be the input.")] = False,
     model: Annotated[str, Option(metavar="M", help="The model that feature-sum reads.")] = "default",
@@ -45,8 +49,10 @@ def command(
     outputs.write(result, json, html)
     found, valid = len(result.outliers), result.total - result.invalid
     fate = "marked" if mark else "removed"
-    print(f"{result.out}: {fate} {found:,} of {valid:,} points ({found / valid:.2%}) by {method}")
+    print(f"{result.out}: {fate} {found:,} of {valid:,} points ({found / valid:.2%}) by {result.method}")
+    for note in result.notes:
+        print(f"  {note}")
     if result.invalid:
-        print(f"  {result.invalid:,} more rows are NaN or infinite")
+        print(f"  {result.invalid:,} more rows hold no point")
     if result.lost:
         print(f"  not carried over into {out.suffix}: {', '.join(result.lost)}")

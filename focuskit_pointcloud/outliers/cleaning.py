@@ -1,73 +1,106 @@
 """From a file to the same file without its outliers."""
 
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from focuskit.loading import open_model
-from focuskit.modality import Model
-from focuskit.support import registry
 from focuskit.support.errors import FocuskitError
-from focuskit.support.files import check_writable
+from focuskit.support.guard import guard, same_file
+from focuskit.support.kinds import Kind
+from focuskit.view import View
 from focuskit_pointcloud import io
-from focuskit_pointcloud.io.convention import turn_up
-from focuskit_pointcloud.outliers.methods import FeatureSum, Method, Radius, Sor, Surface
+from focuskit_pointcloud.outliers.base import Method
+from focuskit_pointcloud.outliers.methods import build_method
+from focuskit_pointcloud.outliers.neighbours import Neighbours
 from focuskit_pointcloud.outliers.result import Cleaning
+from focuskit_pointcloud.outliers.sweep import Auto
 from focuskit_pointcloud.outliers.view import cloud_view
+
+_ONLY_FOR_POINTS = (".ply", ".pcd", ".las", ".laz", ".e57")
 
 
 def clean(
     file: str | Path,
     out: str | Path,
     *,
-    method: str = "surface",
+    method: str | Method = "auto",
     mark: bool = False,
     overwrite: bool = False,
     views: bool = False,
-    model: str | Path | Model = "default",
+    model: Any = "default",
     up: str | None = None,
     seed: int = 0,
     device: str = "auto",
 ) -> Cleaning:
-    """Write `file` to `out` without its outliers and NaN rows.
+    """Write `file` to `out` without its outliers and without the rows that hold no point.
 
     Args:
-        method: a name with optional numbers, such as `sor:8:2`.
+        method: a `Method`, a name with optional numbers such as `sor:8:2`, or `module:name`.
         mark: keep every row, and add the attribute `outlier`.
         overwrite: allow `out` to be `file`.
         views: add what a page needs to draw the cloud.
-        model: for `feature-sum` alone, as are `up`, `seed` and `device`.
+        model: a name, a path or a `Model`. It is for `feature-sum` alone, as are `seed` and `device`.
+        up: the axis that points up, for `feature-sum` and for the views.
     """
     file, out = Path(file), Path(out)
-    if not overwrite and out.exists() and file.exists() and out.samefile(file):
+    if not overwrite and file.exists() and same_file(out, file):
         raise FocuskitError(f"{out} is the input; choose another output, or give --overwrite")
     io.check_output(out)
+    guard(out, Kind("a point cloud", _holds_scan), [model])
     scan = io.read(file)
-    check_writable(out)
-    up = up or scan.up or "y"
-    known: dict[str, Callable[..., Method]] = {
-        "surface": Surface,
-        "sor": Sor,
-        "radius": Radius,
-        "feature-sum": lambda: FeatureSum(open_model(model, device), up, seed),
-    }
+    up = up or scan.up
+    method = build_method(method, model, up or "y", seed, device)
+    cloud = Neighbours(scan.points if scan.valid.all() else scan.points[scan.valid], getattr(scan, "origin", None))
+    if isinstance(method, Auto):
+        method = method.choose(cloud)
     scores = np.full(len(scan.points), np.nan)
-    scores[scan.valid] = registry.build("method", method, known)(
-        scan.points if scan.valid.all() else scan.points[scan.valid]
-    )
+    scores[scan.valid] = method.scores_by_row(cloud)
     outliers, kept = scores > 0, int((scores <= 0).sum())
     if not kept and not mark:
-        raise FocuskitError(f"{method} would remove every point of {file}; nothing was written")
+        raise FocuskitError(f"{method.name} would remove every point of {file}; nothing was written")
+    view = _view(scan.points, scores, up or _up_of_sweep(cloud) or "y") if views else None
     return Cleaning(
         file=file,
         out=out,
-        method=method,
+        method=method.name,
+        sensor=cloud.viewpoint.tolist() if method.uses_viewpoint else None,
+        notes=[_sensor_note(cloud)] if method.uses_viewpoint else [],
         total=len(scores),
         invalid=int((~scan.valid).sum()),
         kept=kept,
         marked=mark,
         lost=io.write_cleaned(scan, out, outliers, mark),
         outliers=np.flatnonzero(outliers).tolist(),
-        view=cloud_view(turn_up(scan.points, up), scores - np.nanmin(scores), scores <= 0) if views else None,
+        view=view,
     )
+
+
+def _holds_scan(path: Path) -> bool:
+    if path.suffix.lower() not in _ONLY_FOR_POINTS:
+        try:
+            io.read(path)
+        except FocuskitError:
+            return False
+    return True
+
+
+def _sensor_note(cloud: Neighbours) -> str:
+    place = ", ".join(f"{round(value, 2) + 0:.12g}" for value in cloud.viewpoint.tolist())
+    if cloud.sensor is None:
+        return f"The cloud does not look like a sweep of a spinning lidar. Its sensor was assumed to be at ({place})."
+    return f"The cloud is taken for one sweep of a spinning lidar at ({place})."
+
+
+def _up_of_sweep(cloud: Neighbours) -> str | None:
+    """The axis nearest to a sweep's spin axis. Most rays point downwards, which gives the sign."""
+    if cloud.sensor is None:
+        return None
+    axis = int(np.abs(cloud.sensor.axis).argmax())
+    return ("" if np.median(cloud.points[:, axis]) < cloud.sensor.origin[axis] else "-") + "xyz"[axis]
+
+
+def _view(points: np.ndarray, scores: np.ndarray, up: str) -> View:
+    from focuskit_pointcloud.io.convention import turn_up  # its module imports torch
+
+    return cloud_view(turn_up(points, up), scores - np.nanmin(scores), scores <= 0)

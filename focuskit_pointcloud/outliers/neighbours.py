@@ -1,13 +1,18 @@
 """Exact nearest neighbours in clouds of any size, a tile at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import torch
-from scipy.spatial import KDTree
+from numpy.typing import ArrayLike
+
+from focuskit.support.errors import FocuskitError
+from focuskit_pointcloud.outliers import tree
+from focuskit_pointcloud.outliers.sensor import Sensor, find_sensor
+from focuskit_pointcloud.outliers.threads import in_threads
 
 TILE = 2**16
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -17,12 +22,14 @@ class Patch:
     Attributes:
         rows: their rows in `Neighbours.points`, `(M,)`.
         nearest: the rows there of each one's nearest points, itself first, `(M, k)`.
+        distances: how far those are, `(M, k)`.
         links: the first columns of `nearest` as positions in `rows`; a link that leaves the patch
             names the point itself.
     """
 
     rows: np.ndarray
     nearest: np.ndarray
+    distances: np.ndarray
     links: np.ndarray
 
 
@@ -30,61 +37,72 @@ class Neighbours:
     """A search tree over the distinct points of a cloud, in an order that ignores the cloud's own.
 
     Attributes:
-        points: the distinct points, `(M, 3)` float64.
+        points: the distinct points, `(M, 3)` float64. Near points are mostly in near rows.
         inverse: for each point of the cloud, its row in `points`.
+        origin: where the sensor is said to be, `(3,)`. It is zero if nothing is said.
     """
 
-    def __init__(self, points: np.ndarray, tile: int = TILE) -> None:
-        self.points, self.inverse = _distinct(points)
-        self.tree = KDTree(self.points, balanced_tree=False)
+    def __init__(self, points: ArrayLike, origin: ArrayLike | None = None, tile: int = TILE) -> None:
+        """From finite points `(N, 3)`. The number of points in a tile changes the memory used, not the result."""
+        points = np.asarray(points)
+        if points.ndim != 2 or points.shape[1] != 3 or not len(points):
+            raise FocuskitError(f"expected points of shape (N, 3), got {points.shape}")
+        if not np.isfinite(points).all():
+            raise FocuskitError("the points hold NaN or infinite coordinates")
+        self.origin = np.zeros(3) if origin is None else np.asarray(origin, float)
+        if self.origin.shape != (3,) or not np.isfinite(self.origin).all():
+            raise FocuskitError(f"the sensor's origin must be three finite numbers, got {self.origin.tolist()}")
+        self.tree, self.inverse = tree.grow(points)
+        self.points = self.tree.points
         self.tile = tile
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def tiles(self) -> list[np.ndarray]:
-        """The rows of each tile. The tree keeps near points together, so a run of its order is compact."""
-        return [self.tree.indices[at : at + self.tile] for at in range(0, len(self), self.tile)]
+    @cached_property
+    def sensor(self) -> Sensor | None:
+        """The spinning lidar of which the cloud is one sweep, if it is one."""
+        return find_sensor(self.tree, self.origin)
+
+    @property
+    def viewpoint(self) -> np.ndarray:
+        """Where the sensor of a sweep was found, and for any other cloud `origin`, `(3,)`."""
+        return self.origin if self.sensor is None else self.sensor.origin
 
     def query(self, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and rows `(len(rows), k)`, the point itself first. A small cloud repeats its farthest."""
-        ranks = np.arange(1, k + 1).clip(max=len(self))
-        return self.tree.query(self.points[rows], ranks, workers=torch.get_num_threads() if len(rows) > 4096 else 1)
+        return tree.search(self.tree, rows, k)
 
     def spacings(self, k: int) -> np.ndarray:
         """The distance to the k-th nearest other point, for a sample of the points."""
-        return self.query(np.arange(0, len(self), 1 + len(self) // 16384), k + 1)[0][:, -1]
+        return self.query(tree.sample(self.tree, 16384), k + 1)[0][:, -1]
 
-    def patch(self, tile: np.ndarray, k: int, links: int, hops: int) -> Patch:
+    def by_tile(self, measure: Callable[[np.ndarray], np.ndarray], rows: np.ndarray | None = None) -> np.ndarray:
+        """What `measure` gives for these ascending rows, or for all. It sees a tile of rows at a time, in threads."""
+        rows = np.arange(len(self)) if rows is None else rows
+        tiles = np.array_split(rows, max(1, -(-len(rows) // self.tile)))
+        return np.concatenate(in_threads(measure, tiles))
+
+    def patch(self, tile: np.ndarray, k: int, links: int, hops: int, within: np.ndarray | None = None) -> Patch:
         """The tile and all points within `hops` steps along each point's first `links` neighbours.
 
-        What looks no more than `hops` steps away is thus the same on the tile as on the whole cloud.
+        What looks no more than `hops` steps away is thus the same on the tile as on the whole cloud. The steps
+        stay on the points of the mask `within`, if there is one.
         """
         position = np.zeros(len(self), np.int32)  # counted from 1, so that untouched pages cost nothing
-        rings, nearest, size = [tile], [], 0
+        rings, found, size = [tile], [], 0
         for hop in range(hops + 1):
             position[rings[-1]] = np.arange(size + 1, size + 1 + len(rings[-1]))
             size += len(rings[-1])
-            nearest.append(self.query(rings[-1], k)[1].astype(np.int32))
-            reached = nearest[-1][:, :links]
+            found.append(self.query(rings[-1], k))
+            reached = found[-1][1][:, :links]
             ring = np.unique(reached[position[reached] == 0])
+            if within is not None:
+                ring = ring[within[ring]]
             if hop == hops or not len(ring):
                 break
             rings.append(ring)
-        found = np.concatenate(nearest)
-        local = position[found[:, :links]] - 1
-        return Patch(np.concatenate(rings), found, np.where(local < 0, np.arange(size, dtype=np.int32)[:, None], local))
-
-
-def _distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`np.unique` over rows with its inverse, ordered by a hash, which sorts many times faster."""
-    key = np.zeros(len(points), np.uint64)
-    for column in points.T:
-        key = (key ^ (column.astype(np.float64) + 0.0).view(np.uint64)) * _MIX
-        key ^= key >> np.uint64(32)
-    order = key.argsort()
-    ordered = points[order].astype(np.float64, copy=False)
-    first = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])
-    inverse = np.empty(len(points), np.int32)
-    inverse[order] = first.cumsum() - 1
-    return ordered if first.all() else ordered[first], inverse
+        distances, nearest = map(np.concatenate, zip(*found, strict=True))
+        local = position[nearest[:, :links]] - 1
+        local = np.where(local < 0, np.arange(size, dtype=np.int32)[:, None], local)
+        return Patch(np.concatenate(rings), nearest, distances, local)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from focuskit.results.base import Reportable
 from focuskit.results.document import Records, Report
@@ -17,7 +17,10 @@ class Cleaning(Reportable):
     """The result of `clean`. Rows count from 0 in the input's own order, NaN rows included.
 
     Attributes:
-        total: the input's rows, of which `invalid` are NaN or infinite and `kept` are neither that nor outliers.
+        method: the one that scored the points, so never `auto`.
+        sensor: where the method took the sensor to be, if it needs one.
+        notes: what was inferred about the cloud, in sentences.
+        total: the input's rows, of which `invalid` hold no point and `kept` are neither that nor outliers.
         marked: whether outliers were marked in the output instead of removed.
         lost: what the input holds and the output's format cannot.
         outliers: their rows.
@@ -29,6 +32,8 @@ class Cleaning(Reportable):
     file: _Name
     out: _Name
     method: str
+    sensor: tuple[float, float, float] | None = None
+    notes: list[str] = Field(default_factory=list)
     total: int
     invalid: int
     kept: int
@@ -43,6 +48,5 @@ class Cleaning(Reportable):
         return cleaning_report(self)
 
     def records(self) -> Records:
-        from focuskit_pointcloud.outliers.report import cleaning_records
-
-        return cleaning_records(self)
+        counts = {"total": self.total, "invalid": self.invalid, "outliers": len(self.outliers), "kept": self.kept}
+        yield {"file": str(self.file), "out": str(self.out), "method": self.method, **counts}
