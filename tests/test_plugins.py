@@ -10,7 +10,7 @@ from torch import nn
 
 from focuskit import FocuskitError, Refocuser, Verdict
 from focuskit.listed import Listed, labelled_files
-from focuskit.refocus.trim import Trim
+from focuskit.refocus.presets import Trim
 from focuskit.support import hints
 
 

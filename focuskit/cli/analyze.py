@@ -37,7 +37,7 @@ def command(
     ] = None,
     max_mce: Annotated[float | None, Option(min=0, metavar="CE", help=f"{_FAILS} refocused mCE is higher.")] = None,
     max_flagged: Annotated[
-        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_FAILS} more of the clean set is out of focus.")
+        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_FAILS} more of the clean set is flagged.")
     ] = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -59,6 +59,8 @@ def command(
     opened = open_model(model, device, layer)
     dataset = open_data(data, opened.modality)
     limits.check_measurable(dataset, corruption)
+    if examples is None:
+        examples = EXAMPLES if html else 0
     analysis = analyze(
         opened,
         dataset,
@@ -67,7 +69,7 @@ def command(
         influence=influence,
         policy=policy,
         rule=rule,
-        examples=EXAMPLES * bool(html) if examples is None else examples,
+        examples=examples,
         seed=seed,
     )
     outputs.write(analysis, json, html, csv)

@@ -12,8 +12,8 @@ def command(
     *,
     model: options.Model = "default",
     data: options.Data,
-    out: Annotated[Path, Option(metavar="FILE", help="The checkpoint to write, with the new profile.")],
-    limit: Annotated[int | None, Option(min=2, metavar="N", help="Training samples to use. [default: 2000]")] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The checkpoint to write, with what was found.")],
+    limit: Annotated[int | None, Option(min=2, metavar="N", help="Samples to use. [default: 2000]")] = None,
     influence: options.Influence = None,
     policy: options.Policy = None,
     layer: options.Layer = None,
@@ -21,7 +21,7 @@ def command(
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
-    """Fit a model's focus profile on training data."""
+    """Learn what is normal for a model, and which repair helps it."""
     from focuskit.loading import open_model
     from focuskit.training.calibrate import CALIBRATION_SAMPLES, calibrate
 
@@ -31,6 +31,12 @@ def command(
         opened, data, out, influence=influence, policy=policy, limit=limit or CALIBRATION_SAMPLES, seed=seed
     )
     options.write_json(json, result)
+    if result.network:
+        print(result.network)
     for known in result.profile.sizes:
         print(f"{known.size:7.0f} elements: focus {known.mean:.3f}, sd {known.sd:.3f} ({known.count} samples)")
+    if result.evidence:
+        print(result.evidence)
+    if result.split == "test":
+        print("The test split was used, since by the training split too many test samples are flagged.")
     print(f"Wrote {out}.")

@@ -1,25 +1,12 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from focuskit.support.errors import FocuskitError
-from focuskit.support.files import check_writable, write_text
-
-if TYPE_CHECKING:
-    from pydantic import BaseModel
-
-    from focuskit.verdict.rules import Rule
-
-
-def writable(path: Path | None) -> Path | None:
-    """An option callback that refuses an output path before the work starts."""
-    if path is not None:
-        check_writable(path)
-    return path
-
+from focuskit.support.files import write_text
 
 Model = Annotated[str, Option(metavar="M", help="A checkpoint file or the name of a shipped model.")]
 Layer = Annotated[str | None, Option(metavar="NAME", help="The layer with a feature vector per element.")]
@@ -27,10 +14,11 @@ Data = Annotated[str, Option(metavar="D", help="A data set's name (see `focuskit
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Use a seeded sample of N from each set.")]
 Influence = Annotated[
     str | None,
-    Option(metavar="NAME", help="Such as argmax, votes-off-surface, feature-sum, saliency or rollout."),
+    Option(metavar="NAME", help="Such as argmax, votes-off-surface, feature-sum, saliency, or your own module:name."),
 ]
 Policy = Annotated[
-    str | None, Option(metavar="NAME", help="How to refocus, such as gated, adaptive, fixed:600 or none.")
+    str | None,
+    Option(metavar="NAME", help="How to refocus, such as gated, sor, flagged/sor, none or your own module:name."),
 ]
 Corruptions = Annotated[
     list[str] | None, Option("--corruption", metavar="NAME", help="Instead of the data's own suite; may be repeated.")
@@ -40,21 +28,22 @@ Alpha = Annotated[float | None, Option(metavar="SD", help="The paper's rule: ove
 Beta = Annotated[float | None, Option(metavar="SD", help="The paper's rule: under-focus this far below the mean.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Fixes every random choice.")]
 Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, cuda:1, or auto for a GPU if there is one.")]
-Json = Annotated[Path | None, Option("--json", metavar="FILE", callback=writable, help="Write the result as JSON.")]
+Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Write the result as JSON.")]
 
 
-def rule(false_alarm: float | None, alpha: float | None, beta: float | None) -> "Rule":
+def rule(false_alarm: float | None, alpha: float | None, beta: float | None) -> Any:
     """The rule that `--false-alarm`, or `--alpha` and `--beta`, ask for."""
     from focuskit.verdict.rules import CalibratedRule, SigmaRule
 
-    if sigmas := {name: value for name, value in (("alpha", alpha), ("beta", beta)) if value is not None}:
+    sigmas = {name: value for name, value in (("alpha", alpha), ("beta", beta)) if value is not None}
+    if sigmas:
         if false_alarm is not None:
             raise FocuskitError("--false-alarm and --alpha/--beta are different rules; give one of them")
         return SigmaRule(**sigmas)
     return CalibratedRule() if false_alarm is None else CalibratedRule(false_alarm=false_alarm)
 
 
-def write_json(path: Path | None, result: "BaseModel") -> None:
+def write_json(path: Path | None, result: Any) -> None:
     """Write the result, if `--json` asked for it."""
     if path is not None:
         write_text(path, result.model_dump_json() + "\n")

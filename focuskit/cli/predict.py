@@ -12,7 +12,7 @@ from focuskit.support.errors import FocuskitError
 
 Up = Annotated[
     Literal["x", "y", "z", "-x", "-y", "-z"] | None,
-    Option(help="The axis that points up in a point cloud. [default: z for LAS, LAZ, KITTI, OFF and STL, else y]"),
+    Option(help="The axis that points up in a point cloud. [default: the checkpoint's or the format's, else found]"),
 ]
 
 
@@ -21,6 +21,7 @@ class Finding(StrEnum):
 
     over = "over"
     under = "under"
+    flagged = "flagged"
     changed = "changed"
 
 
@@ -36,10 +37,11 @@ def command(
     alpha: options.Alpha = None,
     beta: options.Beta = None,
     fail_on: Annotated[
-        list[Finding] | None, Option(help="Exit with status 3 on this verdict or a changed class; may be repeated.")
+        list[Finding] | None,
+        Option(help="Exit with status 3 on this verdict, a flag or a changed class; may be repeated."),
     ] = None,
     max_flagged: Annotated[
-        float | None, Option(min=0, max=1, metavar="RATE", help="Exit with status 3 if more files are out of focus.")
+        float | None, Option(min=0, max=1, metavar="RATE", help="Exit with status 3 if more files are flagged.")
     ] = None,
     json: options.Json = None,
     html: outputs.Html = None,
@@ -47,7 +49,7 @@ def command(
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
-    """Class, focus verdict and what refocusing changes, for each file."""
+    """Class, flag and what refocusing changes, for each file."""
     from focuskit.loading import open_model
     from focuskit.predict import predict
     from focuskit.report.terminal import print_prediction
@@ -59,22 +61,23 @@ def command(
         raise FocuskitError(
             "--fail-on or --max-flagged needs a focus profile for this influence; run `focuskit calibrate`"
         )
-    if up and opened.modality.name != "pointcloud":
-        raise FocuskitError(f"--up is for point clouds, and {opened.name} takes {opened.modality.name} input")
     reading: dict = {"up": up} if up else {}
     result = predict(
         files, opened, influence=influence, policy=policy, rule=rule, seed=seed, views=bool(html), **reading
     )
     outputs.write(result, json, html, csv)
+    if result.network:
+        print(result.network)
     for prediction in result.predictions:
         print_prediction(prediction)
     for failure in result.failures:
         print(f"error: {failure.error}", file=sys.stderr)
     if result.failures:
         raise Exit(1)
-    if any(watched & {each.verdict, "changed" if each.changed else None} for each in result.predictions):
-        raise Exit(3)
-    flagged = sum(each.verdict != "in" for each in result.predictions)
+    for each in result.predictions:
+        if watched & {each.verdict, "flagged" if each.flagged else None, "changed" if each.changed else None}:
+            raise Exit(3)
+    flagged = sum(bool(each.flagged) for each in result.predictions)
     if max_flagged is not None and not flagged / len(result.predictions) <= max_flagged:
-        print(f"failed: {flagged:,} of {len(result.predictions):,} files are out of focus", file=sys.stderr)
+        print(f"failed: {flagged:,} of {len(result.predictions):,} files are flagged", file=sys.stderr)
         raise Exit(3)

@@ -53,7 +53,7 @@ def certify(
 ) -> Certification:
     """Certify the clean test split. The subset `size` is the model's own, or else 16."""
     model = open_model(model, device)
-    if "pointguard" not in model.modality.policies:
+    if model.network.kind not in ("points", "set"):
         raise FocuskitError(f"PointGuard needs elements in no order, which {model.modality.name} data is not")
     if not 0 < alpha < 1:
         raise FocuskitError(f"alpha must lie between 0 and 1, got {alpha}")

@@ -10,7 +10,7 @@ from focuskit.support.errors import FocuskitError
 
 
 class Limits(BaseModel):
-    """Limits on the refocused figures, and on the share of the clean set that is out of focus."""
+    """Limits on the refocused figures, and on the share of the clean set that is flagged."""
 
     min_accuracy: float | None = Field(default=None, ge=0, le=1)
     min_corrupted_accuracy: float | None = Field(default=None, ge=0, le=1)
@@ -27,13 +27,13 @@ class Limits(BaseModel):
 
     def failures(self, analysis: Analysis) -> list[str]:
         """A line for each limit that is passed, or whose figure is missing."""
-        summary, verdicts = analysis.refocused, analysis.sets[0].verdict
+        summary, flagged = analysis.refocused, analysis.sets[0].flagged
         lines = []
         for name, value, limit, wrong in (
             ("clean accuracy", summary.clean_accuracy, self.min_accuracy, "below"),
             ("corrupted accuracy", summary.corrupted_accuracy, self.min_corrupted_accuracy, "below"),
             ("mCE", summary.mce, self.max_mce, "above"),
-            ("the share out of focus", sum(map(bool, verdicts)) / len(verdicts), self.max_flagged, "above"),
+            ("the share that is flagged", sum(flagged) / len(flagged), self.max_flagged, "above"),
         ):
             if limit is None:
                 continue

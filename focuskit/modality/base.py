@@ -4,7 +4,7 @@ import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Self
@@ -12,23 +12,27 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from focuskit.data.dataset import Dataset
+from focuskit.data.dataset import Corruption, Dataset
 from focuskit.data.samples import Samples
 from focuskit.data.sources import Source
+from focuskit.influence import InfluenceProvider
 from focuskit.inputs import Input
 from focuskit.modality.checkpoint import ModelCard, write_checkpoint
-from focuskit.modality.recipe import Recipe
+from focuskit.modality.recipe import Recipe, hold_out
 from focuskit.network import Network
 from focuskit.refocus import policies
-from focuskit.refocus.policy import Policy
-from focuskit.refocus.refocuser import THINNED, Refocuser
+from focuskit.refocus.calibration import THINNED
+from focuskit.refocus.policy import Edit, Policy
+from focuskit.refocus.refocuser import Refocuser
 from focuskit.refocus.steps import Step
 from focuskit.support.errors import FocuskitError
-from focuskit.support.progress import track
-from focuskit.support.registry import choose
+from focuskit.support.registry import check_stored, choose
+from focuskit.verdict.detector import Detector
 from focuskit.verdict.profile import FocusProfile
 from focuskit.verdict.rules import Rule
 from focuskit.view import Scene, Spectrogram
+
+_FEWEST, _PLENTY = 20, 200  # held-out samples: too few to calibrate on, and enough to do without the others
 
 
 class Modality(ABC):
@@ -39,11 +43,13 @@ class Modality(ABC):
         shipped: checkpoints that open by name.
         recipes: for training, by name; one is `default`.
         steps: training steps beyond the core's, such as augmentations.
-        policies: refocusing policies beyond the core's.
+        policies: refocusing policies and edits beyond the core's.
+        detectors: those that calibration fits beside the standard ones.
         sources: data sets that can be listed, fetched and verified.
         published: others' corruption errors for reports, by baseline name, method and corruption.
         calibration_shares: see `Refocuser.calibrate`.
         card: of the model that this instance serves, if any; see `for_model`.
+        model: that model, once it is open.
     """
 
     name: str
@@ -51,11 +57,13 @@ class Modality(ABC):
     shipped: Mapping[str, Path] = {}
     recipes: Mapping[str, Recipe] = {"default": Recipe()}
     steps: Mapping[str, Callable[..., Step]] = {}
-    policies: Mapping[str, Callable[..., Policy]] = {}
+    policies: Mapping[str, Callable[..., Policy | Edit]] = {}
+    detectors: Sequence[Detector] = ()
     sources: Mapping[str, Source] = {}
     published: Mapping[str, Mapping[str, Mapping[str, float]]] = {}
     calibration_shares: Sequence[float] = THINNED
     card: ModelCard | None = None
+    model: "Model | None" = None
 
     def for_model(self, card: ModelCard) -> Self:
         """A copy that knows the model, so that it opens data with that model's tokenizer, size or classes."""
@@ -79,13 +87,17 @@ class Modality(ABC):
         """A model that is not a focuskit checkpoint, or None if it is not of this modality."""
         return None
 
-    def read_input(self, path: Path, card: ModelCard, seed: int = 0) -> Input | Sequence[Input]:
-        """A user's file in the card's convention, for `focuskit predict`. A bad file raises `FocuskitError`."""
+    def read_input(self, path: Any, card: ModelCard, seed: int = 0) -> Input | Sequence[Input]:
+        """A user's file, or an array in its place, in the card's convention. A bad one raises `FocuskitError`."""
         raise NotImplementedError(f"{self.name} files cannot be read")
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         """What a model trained on these samples expects of its input."""
         return {}
+
+    def conform(self, elements: Tensor, mask: Tensor) -> Tensor:
+        """A batch that a user passed, in the convention of `self.card`. One that is in it already stays as it is."""
+        return elements
 
     def view(self, elements: Tensor, mask: Tensor, model: "Model") -> Scene:
         """How a report draws the valid elements of one sample `(N, ...)`; by default, as a column each."""
@@ -107,42 +119,117 @@ class Model:
 
     def __post_init__(self) -> None:
         self.modality = self.modality.for_model(self.card)
+        self.modality.model = self
 
-    def refocuser(self, influence: str | None = None, policy: str | None = None, rule: Rule | None = None) -> Refocuser:
-        """A refocuser with the card's influence, policy and profile, unless others are named."""
-        influence = influence or self.card.influence
-        return Refocuser(
-            self.network,
-            influence=influence,
-            policy=policies.policy(policy or self.card.policy, self.modality.policies),
-            profile=self.card.profiles.get(influence),
-            rule=rule,
+    def refocuser(
+        self,
+        influence: str | InfluenceProvider | None = None,
+        policy: policies.PolicyLike | None = None,
+        rule: Rule | None = None,
+    ) -> "ModelRefocuser":
+        """A refocuser with the card's influence, policy and calibration, unless others are given."""
+        return ModelRefocuser(self, influence, policy, rule)
+
+    def calibrate(
+        self,
+        samples: Samples,
+        influence: str | InfluenceProvider | None = None,
+        seed: int = 0,
+        policy: policies.PolicyLike | None = None,
+        **options: Any,
+    ) -> FocusProfile:
+        """Calibrate on clean samples that the model did not train on, and put what is found on the card.
+
+        Under the policy `auto`, this also chooses the policy, and the influence and layer unless they are named.
+        The `options` are those of `Refocuser.calibrate`.
+        """
+        refocuser = self.refocuser(influence, policy)
+        refocuser.calibrate(
+            samples, self.modality.calibration_shares, seed, detectors=self.modality.detectors, **options
         )
+        if refocuser.evidence is not None:
+            if refocuser.network is not self.network:
+                self.network = refocuser.network
+                self.card.use_layer(self.network.layer_name)
+            self.card.influence, self.card.policy = refocuser.provider.name, refocuser.policy.name
+            self.card.evidence = refocuser.evidence.model_dump(mode="json")
+        assert refocuser.profile is not None
+        self.card.keep(refocuser.judge)
+        return refocuser.profile
 
-    def calibrate(self, training: Samples, influence: str | None = None, seed: int = 0) -> FocusProfile:
-        """Fit a profile on clean training samples and put it on the card."""
-        refocuser = self.refocuser(influence)
-        batches = track(list(training.batches(128)), "calibrating")
-        profile = refocuser.calibrate(batches, self.modality.calibration_shares, seed).profile
-        assert profile is not None
-        self.card.profiles[profile.influence] = profile
-        return profile
+    def held_out(self, data: Dataset) -> Samples:
+        """The data's training split with this model's labels, less what the model is known to have trained on."""
+        samples = self.relabelled(data.split("train"), data)
+        if self.card.recipe is None or len(samples) < 2:
+            return samples
+        validation = hold_out(samples, self.card.recipe)[1]
+        trained = (self.card.trained_on or "").startswith(data.title)
+        return validation if len(validation) >= (_FEWEST if trained else _PLENTY) else samples
+
+    def trial_damage(self, data: Dataset) -> Mapping[str, Corruption] | None:
+        """The data's corruptions that calibration tries policies on, or None for those of the model's kind."""
+        return {name: data.corruptions[name] for name in data.suite if name in data.corruptions} or None
+
+    def for_data(self, data: Dataset) -> "Model":
+        """A copy with a card of its own. If its class names are only assumed, data of as many classes supplies them."""
+        card = self.card.model_copy(update={"profiles": dict(self.card.profiles)})
+        if self._takes_names(data):
+            card.classes = list(data.classes)
+        return replace(self, card=card)
 
     def labels_for(self, data: Dataset) -> torch.Tensor:
-        """This model's label for each of the data's classes, matched by name.
-
-        If the model's names are only assumed and do not match, data of as many classes supplies them.
-        """
-        if unknown := [name for name in data.classes if name not in self.card.classes]:
-            if self.card.classes_assumed and len(data.classes) == len(self.card.classes):
-                self.card.classes = list(data.classes)
-                return torch.arange(len(data.classes))
+        """This model's label for each of the data's classes, matched by name."""
+        if self._takes_names(data):
+            return torch.arange(len(data.classes))
+        unknown = [name for name in data.classes if name not in self.card.classes]
+        if unknown:
             raise FocuskitError(f"{self.name} does not know these classes of {data.title}: {', '.join(unknown[:5])}")
         return torch.tensor([self.card.classes.index(name) for name in data.classes])
+
+    def relabelled(self, samples: Samples, data: Dataset) -> Samples:
+        """Samples of the data with this model's labels. A negative label, which means none, stays."""
+        labels = samples.labels
+        if labels.dtype == torch.bool:
+            return samples
+        return replace(samples, labels=self.labels_for(data)[labels.clamp(min=0)].where(labels >= 0, labels))
+
+    def described(self, refocuser: Refocuser) -> str | None:
+        """What was inferred about a model that focuskit did not build, in plain words."""
+        return None if self.card.architecture in self.modality.architectures else refocuser.network.describe()
+
+    def _takes_names(self, data: Dataset) -> bool:
+        fits = self.card.classes_assumed and len(data.classes) == len(self.card.classes)
+        return fits and set(data.classes) != set(self.card.classes)
 
     def save(self, path: Path) -> None:
         """Write the checkpoint."""
         write_checkpoint(path, self.network.module, self.card)
+
+
+class ModelRefocuser(Refocuser):
+    """The refocuser of an opened `model`. It brings what it is given to the model's convention."""
+
+    def __init__(
+        self,
+        model: Model,
+        influence: str | InfluenceProvider | None,
+        policy: policies.PolicyLike | None,
+        rule: Rule | None,
+    ) -> None:
+        card, self.model = model.card, model
+        super().__init__(
+            model.network,
+            influence=influence or check_stored("influence", card.influence),
+            policy=policies.policy(
+                check_stored("policy", card.policy) if policy is None else policy, model.modality.policies
+            ),
+            rule=rule,
+        )
+        self.judge = card.judge(self.provider.name, rule)
+        self.named_influence = influence is not None
+
+    def conform(self, elements: Tensor, mask: Tensor) -> Tensor:
+        return self.model.modality.conform(elements, mask)
 
 
 @functools.cache

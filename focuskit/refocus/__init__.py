@@ -1,1 +1,1 @@
-"""The refocusing filter, the policies that steer it, and the `Refocuser` that runs both."""
+"""What is done after the verdict: policies, the parts they are made of, and the `Refocuser` that runs it all."""

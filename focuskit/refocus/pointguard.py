@@ -8,8 +8,8 @@ from scipy.special import betaincinv
 from torch import Tensor
 
 from focuskit.refocus.filter import random_subset
-from focuskit.refocus.policy import Policy
-from focuskit.refocus.refocuser import Reading, Refocuser
+from focuskit.refocus.policy import Outcome, Policy
+from focuskit.refocus.reader import Reader, Reading
 from focuskit.refocus.steps import TrainingBatch
 from focuskit.refocus.subsets import canonical_order, draw_subsets, gather_members
 from focuskit.support.errors import whole
@@ -20,7 +20,9 @@ _SMOOTHING = 0.2  # keeps logits finite, and a unanimous vote from raising the v
 
 @dataclass(frozen=True)
 class PointGuard(Policy):
-    """The most frequent label of `votes` subsets of `size` elements. Logits are smoothed log shares."""
+    """The most frequent label of `votes` subsets of `size` elements. Its probabilities are smoothed shares."""
+
+    keyword = "pointguard"
 
     size: int = 16
     votes: int = 1000
@@ -31,17 +33,18 @@ class PointGuard(Policy):
         whole("votes", self.votes)
         whole("seed", self.seed, least=0)
 
-    def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
-        shares = self.count(refocuser, elements, first.mask) / self.votes
-        return ((1 - _SMOOTHING) * shares + _SMOOTHING / shares.shape[1]).log(), first.mask
+    def __call__(self, reader: Reader, elements: Tensor, first: Reading) -> Outcome:
+        shares = self.count(reader, elements, first.mask) / self.votes
+        smoothed = (1 - _SMOOTHING) * shares + _SMOOTHING / shares.shape[1]
+        return Outcome(smoothed.log() + first.logits.logsumexp(dim=1, keepdim=True), first.mask)
 
-    def count(self, refocuser: Refocuser, elements: Tensor, mask: Tensor) -> Tensor:
+    def count(self, reader: Reader, elements: Tensor, mask: Tensor) -> Tensor:
         """The votes for each class, `(B, classes)`."""
         step, counts = max(1, _ELEMENTS_AT_ONCE // (self.votes * self.size)), []
         for some, valid in zip(elements.split(step), mask.split(step), strict=True):
             ranks, present = draw_subsets(valid.sum(dim=1), self.votes, self.size, self.seed)
             places = canonical_order(some, valid).gather(1, ranks.flatten(1)).view_as(ranks)
-            logits = refocuser.classify(gather_members(some, places), present.flatten(0, 1))
+            logits = reader.classify(gather_members(some, places), present.flatten(0, 1))
             labels = logits.argmax(dim=1).view(len(some), -1)
             counts.append(labels.new_zeros(len(some), logits.shape[1]).scatter_add_(1, labels, torch.ones_like(labels)))
         return torch.cat(counts)
@@ -56,7 +59,7 @@ class TrainOnSubset:
     def __post_init__(self) -> None:
         whole("size", self.size)
 
-    def __call__(self, batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
+    def __call__(self, batch: TrainingBatch, reader: Reader) -> TrainingBatch:
         return batch._replace(mask=random_subset(batch.mask, self.size))
 
 

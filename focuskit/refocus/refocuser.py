@@ -1,62 +1,49 @@
-"""A network with its influence measure, focus profile and refocusing policy."""
+"""The whole flow for one model: read, judge, then apply the policy."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-import torch
 from torch import Tensor, nn
 
 from focuskit import influence as providers
-from focuskit.data.batch import checked
+from focuskit.data.dataset import Corruption
 from focuskit.data.samples import Samples
 from focuskit.influence import InfluenceProvider
-from focuskit.kernels.chunks import in_parts
-from focuskit.kernels.memo import Memory, remembering
+from focuskit.influence.surprise import SurpriseInfluence
 from focuskit.network import Network
-from focuskit.network.hooks import evaluating
 from focuskit.refocus import policies
-from focuskit.refocus.filter import keep_least, random_subset
-from focuskit.refocus.policy import Policy
+from focuskit.refocus.calibration import THINNED, passes, samples_of
+from focuskit.refocus.choice import choose
+from focuskit.refocus.policy import Outcome, Stage
+from focuskit.refocus.presets import Auto
+from focuskit.refocus.reader import Reader
+from focuskit.refocus.trials import Trials, trials_for
+from focuskit.results.choice import Choice
 from focuskit.support.errors import FocuskitError
-from focuskit.verdict.entropy import focus
+from focuskit.support.registry import check_stored
+from focuskit.support.seeding import seeded
+from focuskit.verdict.detector import Detector
+from focuskit.verdict.judge import Judge
 from focuskit.verdict.profile import FocusProfile
 from focuskit.verdict.rules import CalibratedRule, Rule
-
-# Calibration also sees these shares of each sample, since focus depends on size.
-THINNED = (1.0, 0.85, 0.7, 0.5, 0.35, 0.25, 0.125)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """One pass: `logits` `(B, classes)`, `focus` `(B,)`, and the other tensors `(B, N)`.
-
-    `memory` holds what the pass left for a policy to `recall`.
-    """
-
-    logits: Tensor
-    influence: Tensor
-    tiebreak: Tensor
-    focus: Tensor
-    mask: Tensor
-    memory: Memory = field(default_factory=dict, repr=False)
-
-    @property
-    def sizes(self) -> Tensor:
-        """Valid elements of each sample."""
-        return self.mask.sum(dim=1)
 
 
 @dataclass(frozen=True)
 class Refocused:
-    """The result for a batch.
+    """The result for a batch. Before calibration, the fields from `verdict` to `joint_p_value` are None.
 
     Attributes:
-        logits: after refocusing, `(B, classes)`.
-        plain_logits: before it.
+        logits: the answers after the policy, in the shape and on the scale of the module's own output.
+        plain_logits: the answers before it.
         focus: `(B,)`, of the input as given.
-        verdict: `(B,)`, values of `Verdict`; None without a profile, as is `p_value`.
+        verdict: `(B,)`, values of `Verdict`. Like `p_value`, it is about focus alone.
+        flagged: `(B,)`, whether a sample is unlike the clean ones in any way that is measured.
+        reasons: for each sample, why it is flagged, in plain words.
+        joint_p_value: `(B,)`, the share of clean samples that are at least as odd. It decides `flagged`.
         influence: `(B, N)`, on the caller's own elements, as is the mask `kept`.
+        stages: the policy's steps, with the samples that each one changed.
     """
 
     logits: Tensor
@@ -64,17 +51,28 @@ class Refocused:
     focus: Tensor
     verdict: Tensor | None
     p_value: Tensor | None
+    flagged: Tensor | None
+    reasons: list[tuple[str, ...]] | None
+    joint_p_value: Tensor | None
     influence: Tensor
     kept: Tensor
+    stages: tuple[Stage, ...] = field(repr=False)
+
+    @property
+    def edits(self) -> list[tuple[str, ...]]:
+        """What was done to each sample, such as `("dropped", "turned")`. It is empty if nothing was."""
+        done = [(stage.action, stage.changed.tolist()) for stage in self.stages]
+        return [tuple(dict.fromkeys(word for word, changed in done if changed[at])) for at in range(len(self.focus))]
 
 
-class Refocuser:
-    """Measures, judges and refocuses batches `(B, N, ...)` with an optional `(B, N)` mask.
+class Refocuser(Reader):
+    """Measures, judges and refocuses a model's input. One refocuser may be called from many threads.
 
     Args:
         model: a `Network`, or a module to make one from, with `layer` and `network_options`.
-        influence: a provider or its name.
-        policy: a policy or its name.
+        influence: a provider or its name. By default it is `argmax`, until `calibrate` finds a better one.
+        policy: a policy, an edit, a function that filters one sample, a name, or a list of these. The
+            default, `auto`, changes no answer until `calibrate` finds a policy that helps.
         profile: needed for verdicts; `calibrate` makes one.
         rule: turns focus into a verdict. By default it flags 5% of clean samples.
     """
@@ -84,88 +82,135 @@ class Refocuser:
         model: nn.Module | Network,
         layer: str | None = None,
         *,
-        influence: str | InfluenceProvider = "argmax",
-        policy: str | Policy = "auto",
+        influence: str | InfluenceProvider | None = None,
+        policy: policies.PolicyLike = "auto",
         profile: FocusProfile | None = None,
         rule: Rule | None = None,
         **network_options: Any,
     ) -> None:
-        self.network = model if isinstance(model, Network) else Network(model, layer, **network_options)
-        self.provider = providers.provider(influence) if isinstance(influence, str) else influence
-        self.influence = influence if isinstance(influence, str) else type(influence).__name__
-        self.policy = policies.policy(policy) if isinstance(policy, str) else policy
-        if profile is not None and profile.influence != self.influence:
-            raise FocuskitError(f"the profile is for influence {profile.influence!r}, not {self.influence!r}")
-        self.profile = profile
-        self.rule = rule or CalibratedRule()
+        network = model if isinstance(model, Network) else Network(model, layer, **network_options)
+        provider = _provider(
+            influence or ("argmax" if profile is None else check_stored("influence", profile.influence))
+        )
+        if profile is not None and profile.influence != provider.name:
+            raise FocuskitError(f"the profile is for influence {profile.influence!r}, not {provider.name!r}")
+        super().__init__(network, provider, Judge(profile, rule or CalibratedRule()))
+        self.policy = policies.policy(policy)
+        self.named_influence = influence is not None
+        self.evidence: Choice | None = None
 
-    def __call__(self, elements: Tensor, mask: Tensor | None = None) -> Refocused:
-        elements, mask = checked(elements.to(self.network.device), mask)
-        first = self.read(elements, mask)
-        logits, kept = self.policy(self, elements, first)
-        verdict = p_value = None
-        if self.profile is not None:
-            measured = first.focus.cpu().numpy(), first.sizes.cpu().numpy()
-            verdict = torch.from_numpy(self.rule.verdict(self.profile, *measured)).to(mask.device)
-            p_value = torch.from_numpy(self.profile.p_value(*measured)).to(mask.device)
-        return Refocused(logits, first.logits, first.focus, verdict, p_value, first.influence, kept)
+    def __call__(self, *inputs: Any, **named: Any) -> Refocused:
+        """The result for what the module itself takes, or for elements `(B, N, ...)` and a mask `(B, N)`."""
+        elements, mask = self.network.split(*inputs, **named)
+        result = self.answer(elements, mask)
+        logits, plain = (self.network.restore(each, mask) for each in (result.logits, result.plain_logits))
+        return replace(result, logits=logits, plain_logits=plain)
+
+    def answer(self, elements: Tensor, mask: Tensor) -> Refocused:
+        """The result for checked elements and their mask, with logits as `Network.logits` gives them."""
+        self._settle_influence()
+        elements = self.conform(elements, mask)
+        with self.network.running():
+            first = self.read(elements, mask)
+            logits, kept, stages = Outcome(*self.policy(self, elements, first))
+        if not stages and logits is not first.logits:
+            changed = (logits != first.logits).flatten(1).any(dim=1) | (kept != mask).any(dim=1)
+            stages = (Stage(self.policy.name, self.policy.action, changed, logits),)
+        said = first.judgement
+        judged = (said.verdict, said.p_value, said.flagged, said.reasons, said.joint_p_value) if said else (None,) * 5
+        return Refocused(logits, first.logits, first.focus, *judged, first.influence, kept, stages)
+
+    def conform(self, elements: Tensor, mask: Tensor) -> Tensor:
+        """The elements in the model's convention. Only an opened model has one."""
+        return elements
 
     def calibrate(
         self,
-        data: Tensor | Samples | Iterable[Tensor | Samples | Sequence[Tensor]],
+        data: Any,
         shares: Sequence[float] = THINNED,
         seed: int = 0,
+        *,
+        corruptions: Mapping[str, Corruption] | None = None,
+        detectors: Sequence[Detector] = (),
+        training: Any = None,
+        trained: bool = False,
     ) -> Self:
-        """Fit the profile on clean training data, each sample randomly thinned to each share.
+        """Learn what is normal from clean data that the model did not train on.
 
-        `data` is a tensor, `Samples`, or batches of either. Of a loader's `(elements, labels)`
-        the first is used, with a boolean `(B, N)` tensor beside it as its mask.
+        Under the policy `auto`, it also tries policies on damaged copies of the data, with each influence
+        and layer unless you named one. It takes the best that wins there at no clear cost on the clean
+        data, or else `none`. `print(refocuser.evidence)` then shows what was found.
+
+        Args:
+            data: what the module takes, as one batch, a list, a data set or a loader, with or without labels.
+            shares: each sample is also seen thinned at random to these shares, since focus depends on size.
+            corruptions: the damage to try policies on, instead of that for the model's kind of element.
+            detectors: your own, beside the standard ones.
+            training: data that the model did train on. It adds to what is known as normal, and sets no threshold.
+            trained: the model's head was fitted on `data`, so its confidence there is not used.
         """
-        generator, values, sizes = torch.Generator().manual_seed(seed), [], []
-        for batch in [data] if isinstance(data, Tensor | Samples) else data:
-            elements, mask = checked(*_elements_and_mask(batch, self.network.device))
-            for share in shares:
-                count = (share * mask.sum(dim=1)).round().long().clamp(min=self.network.min_elements)
-                reading = self.read(elements, random_subset(mask, count, generator))
-                values += reading.focus.tolist()
-                sizes += reading.sizes.tolist()
-        self.profile = FocusProfile.fit(values, sizes, self.influence)
+        samples = self._samples(data)
+        self._settle_influence()
+        trials = trials_for(self.network)
+        if isinstance(self.policy, Auto) or self.evidence is not None:
+            trials = replace(trials, corruptions=corruptions or trials.corruptions)
+            with seeded(self.network.device, seed):
+                best, self.evidence = choose(self._candidates(trials), samples, trials, shares, seed)
+            self.network, self.provider = best.network, best.provider
+            self.policy = policies.policy(self.evidence.policy)
+        self.judge = self.judge.fit(
+            passes(self, samples, seed),
+            shares,
+            self.provider.name,
+            self.network.layers(),
+            more=[*trials.detectors, *detectors],
+            training=None if training is None else passes(self, self._samples(training), seed),
+            trained=trained,
+        )
         return self
 
-    def read(self, elements: Tensor, mask: Tensor) -> Reading:
-        """One pass that measures influence and focus."""
-        with remembering({}) as memory:
-            scores, tiebreak, logits = self.provider(self.network, elements, mask)
-        if not logits.isfinite().all():
-            raise FocuskitError("the model gave NaN or infinite logits")
-        return Reading(logits, scores, tiebreak, focus(scores, mask), mask, memory)
+    def changed(
+        self,
+        influence: str | InfluenceProvider | None = None,
+        policy: policies.PolicyLike | None = None,
+        rule: Rule | None = None,
+    ) -> Self:
+        """A copy with these parts in place of its own. Under another influence it has no profile."""
+        other = copy.copy(self)
+        if influence is not None:
+            other.provider, other.named_influence = _provider(influence), True
+            if other.provider.name != self.provider.name:
+                other.judge = replace(self.judge, profile=None)
+        if policy is not None:
+            other.policy, other.evidence = policies.policy(policy), None
+        other.judge = replace(other.judge, rule=rule or self.rule)
+        return other
 
-    def keep(self, reading: Reading, count: Tensor | int) -> Tensor:
-        """The `count` least influential elements, or as many as the model needs."""
-        count = torch.as_tensor(count, device=reading.mask.device).expand(len(reading.mask))
-        return keep_least(reading.influence, reading.tiebreak, reading.mask, count.clamp(min=self.network.min_elements))
+    def _samples(self, data: Any) -> Samples:
+        samples = samples_of(self.network, data)
+        return replace(samples, elements=self.conform(samples.elements, samples.valid))
 
-    def redo(self, elements: Tensor, first: Reading, chosen: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits and kept mask: the `chosen` samples' from `keep(first, count)`, the others' from `first`."""
-        logits, kept = first.logits.clone(), first.mask.clone()
-        kept[chosen] = self.keep(first, count)[chosen]
-        logits[chosen] = self.classify(elements[chosen], kept[chosen]).to(logits.dtype)
-        return logits, kept
+    def _settle_influence(self) -> None:
+        """A model whose layers cannot be read falls back on gradients. That is known once it has seen an input."""
+        if not self.named_influence and self.profile is None and self.network.default_influence != "argmax":
+            self.provider = _provider(self.network.default_influence)
 
-    def classify(self, elements: Tensor, mask: Tensor) -> Tensor:
-        """One pass for logits alone."""
-        network = self.network
-        with evaluating(network.module), torch.no_grad():
-            return torch.cat(
-                in_parts(lambda part: network.logits(elements[part], mask[part]), elements, network.module)
-            )
+    def _candidates(self, trials: Trials) -> list[Reader]:
+        network, judge = self.network, Judge(rule=self.rule)
+        if network.default_influence != "argmax":
+            return [Reader(network, self.provider, judge)]
+        influences = [self.provider] if self.named_influence else list(map(_provider, trials.influences))
+        others = [] if network.layer_named else [name for name in network.layers() if name != network.layer_name]
+        networks = [network, *map(network.with_layer, others if network.layer_name else ())]
+        return [
+            Reader(each, provider, judge)
+            for provider in influences
+            for each in ([network] if isinstance(provider, SurpriseInfluence) else networks)  # it reads all layers
+        ]
 
 
-def _elements_and_mask(
-    batch: Tensor | Samples | Sequence[Tensor], device: torch.device
-) -> tuple[Tensor, Tensor | None]:
-    if isinstance(batch, Samples):
-        return batch.elements.to(device), batch.mask
-    elements, *rest = [batch] if isinstance(batch, Tensor) else batch
-    masks = (part for part in rest if isinstance(part, Tensor) and part.dtype == torch.bool and part.ndim == 2)
-    return elements.to(device), next(masks, None)
+def _provider(influence: str | InfluenceProvider) -> InfluenceProvider:
+    provider = providers.provider(influence) if isinstance(influence, str) else influence
+    if not isinstance(provider, InfluenceProvider):
+        raise FocuskitError(f"{influence} is not an InfluenceProvider")
+    return provider

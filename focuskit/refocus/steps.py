@@ -8,19 +8,20 @@ import torch
 from torch import Tensor
 
 from focuskit.refocus.filter import keep_least
-from focuskit.refocus.refocuser import Refocuser
-from focuskit.support.errors import FocuskitError
+from focuskit.refocus.reader import Reader
+from focuskit.support.errors import FocuskitError, whole
 
 
 class TrainingBatch(NamedTuple):
-    """Elements `(B, N, ...)`, their mask, and class probabilities `(B, classes)`."""
+    """Elements `(B, N, ...)`, their mask, class probabilities `(B, classes)`, and the share of the run that is done."""
 
     elements: Tensor
     mask: Tensor
     targets: Tensor
+    progress: float = 1.0
 
 
-Step = Callable[[TrainingBatch, Refocuser], TrainingBatch]
+Step = Callable[[TrainingBatch, Reader], TrainingBatch]
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,14 @@ class TrainOnShare:
         if not 0 < self.least <= self.most <= 1:
             raise FocuskitError(f"the shares to keep must rise within (0, 1], got {self.least} and {self.most}")
 
-    def __call__(self, batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
-        scores = refocuser.provider(refocuser.network, batch.elements, batch.mask).scores
-        count = self._counts(batch.mask, torch.rand(()), refocuser)
+    def __call__(self, batch: TrainingBatch, reader: Reader) -> TrainingBatch:
+        scores = reader.provider(reader.network, batch.elements, batch.mask).scores
+        count = self._counts(batch.mask, torch.rand(()), reader)
         return batch._replace(mask=keep_least(scores, torch.rand_like(scores), batch.mask, count))
 
-    def _counts(self, mask: Tensor, draws: Tensor, refocuser: Refocuser) -> Tensor:
+    def _counts(self, mask: Tensor, draws: Tensor, reader: Reader) -> Tensor:
         shares = self.least + (self.most - self.least) * draws
-        return (shares * mask.sum(dim=1)).round().long().clamp(min=refocuser.network.min_elements)
+        return (shares * mask.sum(dim=1)).round().long().clamp(min=reader.network.min_elements)
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,35 @@ class TrainOnMixedShares(TrainOnShare):
     cut: float = 0.7
     ordered: float = 0.3
 
-    def __call__(self, batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
+    def __call__(self, batch: TrainingBatch, reader: Reader) -> TrainingBatch:
         part, mask = slice(max(1, round(self.cut * len(batch.mask)))), batch.mask.clone()  # batches come shuffled
-        scores, tiebreak, _ = refocuser.provider(refocuser.network, batch.elements[part], mask[part])
+        scores, tiebreak, _ = reader.provider(reader.network, batch.elements[part], mask[part])
         tiebreak = tiebreak.where(torch.rand_like(scores[:, :1]) < self.ordered, torch.rand_like(scores))
-        count = self._counts(mask[part], torch.rand_like(scores[:, 0]), refocuser)
+        count = self._counts(mask[part], torch.rand_like(scores[:, 0]), reader)
         mask[part] = keep_least(scores, tiebreak, mask[part], count)
         return batch._replace(mask=mask)
+
+
+@dataclass(frozen=True)
+class TrainOnLeast:
+    """The training step for the policy `fixed`."""
+
+    count: int = 600
+    sign = 1
+
+    def __post_init__(self) -> None:
+        whole("count", self.count)
+
+    def __call__(self, batch: TrainingBatch, reader: Reader) -> TrainingBatch:
+        scores, tiebreak, _ = reader.provider(reader.network, batch.elements, batch.mask)
+        count = max(self.count, reader.network.min_elements)
+        return batch._replace(mask=keep_least(self.sign * scores, self.sign * tiebreak, batch.mask, count))
+
+
+class TrainOnMost(TrainOnLeast):
+    """The training step for the policy `most`."""
+
+    sign = -1
 
 
 STEPS: dict[str, Callable[..., Step]] = {"refocus": TrainOnShare, "refocus-mixed": TrainOnMixedShares}

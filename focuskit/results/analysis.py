@@ -1,6 +1,6 @@
 """The stored form of an analysis. Rates are fractions and intervals are 95%."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
 import numpy as np
@@ -33,11 +33,43 @@ class Example(BaseModel):
     view: View
 
 
+Side = Literal["plain", "refocused"]
+
+
+class StepResult(BaseModel):
+    """The rows of a set that one step of the policy changed, and how right each answer is after it, from 0 to 1."""
+
+    name: str
+    action: str
+    rows: list[int]
+    right: list[float]
+
+
+class Partial(BaseModel):
+    """How right answers of several parts are: a class for each element, or several labels. It has a row per sample.
+
+    Attributes:
+        right: the share of the parts that are right.
+        intersection: for each class, the parts that have it in both the answer and the truth.
+        union: those that have it in either.
+    """
+
+    right: list[float]
+    intersection: list[list[int]]
+    union: list[list[int]]
+
+
 class SetResult(BaseModel):
     """One corruption at one level (clean is level 0), as a list per column with a row per sample.
 
     `plain` and `refocused` are predicted labels, `size` and `kept` are counts of elements, and
     `verdict` is -1 for under-focus, 0 for in focus and 1 for over-focus.
+
+    Attributes:
+        flagged: whether each sample is flagged. A file without it has those that are out of focus.
+        reasons: the rows that are flagged for each reason.
+        steps: what each step of the policy did.
+        partial: by side, if an answer has several parts. The labels are then the most frequent ones.
     """
 
     corruption: str
@@ -50,21 +82,59 @@ class SetResult(BaseModel):
     verdict: list[int]
     size: list[int]
     kept: list[int]
+    flagged: list[bool] = []
+    reasons: dict[str, list[int]] = {}
+    steps: list[StepResult] = []
+    partial: dict[Side, Partial] = {}
     examples: list[Example] = []
 
+    @model_validator(mode="after")
+    def _flagged_by_focus(self) -> Self:
+        self.flagged = self.flagged or [each != Verdict.IN for each in self.verdict]
+        return self
+
+    def right(self, side: Side) -> np.ndarray:
+        """How right each sample's answer is: 0 or 1, or for an answer of several parts the share that is right."""
+        if self.partial:
+            return np.array(self.partial[side].right)
+        return np.equal(getattr(self, side), self.label).astype(float)
+
+    def reasons_by_row(self) -> list[list[str]]:
+        """Why each sample is flagged."""
+        return self._by_row(self.reasons.items())
+
+    def edits_by_row(self) -> list[list[str]]:
+        """What was done to each sample, such as `dropped` or `turned`."""
+        if not self.steps:
+            return [["dropped"] if kept < size else [] for kept, size in zip(self.kept, self.size, strict=True)]
+        return self._by_row((step.action, step.rows) for step in self.steps)
+
+    def _by_row(self, groups: Iterable[tuple[str, list[int]]]) -> list[list[str]]:
+        words: list[list[str]] = [[] for _ in self.label]
+        for word, rows in groups:
+            for row in rows:
+                if word not in words[row]:
+                    words[row].append(word)
+        return words
+
     def outcomes(self) -> np.ndarray:
-        """Each sample's place in `OUTCOMES`."""
-        before, after = np.equal(self.plain, self.label), np.equal(self.refocused, self.label)
-        return 2 * after + (before == after)
+        """Each sample's place in `OUTCOMES`. An answer of several parts is right if most of them are."""
+        before, after = self.right("plain"), self.right("refocused")
+        return np.select([after < before, after > before, after > 0.5], [0, 2, 3], default=1)
 
 
 class Score(BaseModel):
-    """Accuracy on one corruption over all its levels, and its errors against the baseline."""
+    """Accuracy on one corruption over all its levels, and its errors against the baseline.
+
+    `miou` is the mean over the classes of intersection over union, for answers of several parts.
+    """
 
     accuracy: float
     accuracy_interval: Interval
     ce: float | None = None
     rce: float | None = None
+    miou: float | None = None
+    miou_interval: Interval | None = None
 
 
 class CorruptionResult(BaseModel):
@@ -78,6 +148,31 @@ class CorruptionResult(BaseModel):
     mean_focus: float
     over_focused: float
     under_focused: float
+    flagged: float | None = None
+
+
+class Gain(BaseModel):
+    """What one step adds to accuracy, and the share of the samples that it changes."""
+
+    gain: float
+    interval: Interval
+    edited: float
+
+
+class StepGain(BaseModel):
+    """One step of the policy. The gains of all steps add up to refocused less plain accuracy.
+
+    Attributes:
+        corruptions: by name, the clean set first.
+        corrupted: over all corruptions, if any were run.
+        mce: what it adds to mCE, if there is one.
+    """
+
+    name: str
+    action: str
+    corruptions: dict[str, Gain]
+    corrupted: Gain | None = None
+    mce: float | None = None
 
 
 class Summary(BaseModel):
@@ -100,6 +195,8 @@ class Analysis(Reportable):
         samples: in all sets together.
         indices: the place of each set's samples in the test split.
         corruptions: the clean row first.
+        steps: the gain, split by the policy's steps.
+        network: what was found out about the model, in plain words.
         published: others' corruption errors against the same baseline, by method.
     """
 
@@ -118,6 +215,8 @@ class Analysis(Reportable):
     plain: Summary
     refocused: Summary
     corruptions: list[CorruptionResult]
+    steps: list[StepGain] = Field(default=[], repr=False)
+    network: str | None = None
     published: Mapping[str, Mapping[str, float]] = Field(default={}, repr=False)
     profile: FocusProfile = Field(repr=False)
     indices: list[int] = Field(repr=False)
@@ -136,8 +235,10 @@ class Analysis(Reportable):
                 each.verdict,
                 each.size,
                 each.kept,
+                each.flagged,
             )
-            if any(len(column) != count for column in columns) or any(one.row >= count for one in each.examples):
+            named = [*each.reasons.values(), *(step.rows for step in each.steps), [one.row for one in each.examples]]
+            if any(len(column) != count for column in columns) or any(max(rows) >= count for rows in named if rows):
                 raise ValueError(f"{each.corruption} {each.level} does not have a row for each index")
             if not labels.issuperset(each.label + each.plain + each.refocused):
                 raise ValueError(f"{each.corruption} {each.level} has a label without a class")
@@ -150,6 +251,7 @@ class Analysis(Reportable):
 
     def records(self) -> Records:
         for each in self.sets:
+            reasons, edits = each.reasons_by_row(), each.edits_by_row()
             for row, outcome in enumerate(each.outcomes()):
                 yield {
                     "corruption": each.corruption,
@@ -164,4 +266,7 @@ class Analysis(Reportable):
                     "p_value": each.p_value[row],
                     "size": each.size[row],
                     "kept": each.kept[row],
+                    "flagged": each.flagged[row],
+                    "reasons": "; ".join(reasons[row]),
+                    "edits": " ".join(edits[row]),
                 }

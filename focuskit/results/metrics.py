@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 Interval = tuple[float, float]
 _Z = 1.959964
@@ -26,6 +27,17 @@ def bootstrap(values: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray] 
     weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
     low, high = np.quantile(statistic(values @ weights.T / count), [0.025, 0.975])
     return float(low), float(high)
+
+
+def paired(changes: np.ndarray, most: float = 1.0) -> Interval:
+    """The interval of the mean of `changes` `(sets, samples)`, each from `-most` for a loss to `most` for a win.
+
+    The sets of one sample are not independent, so they are averaged first. Two more samples are counted,
+    with one win and one loss, so that the interval stays open when few answers change (Bonett and Price, 2012).
+    """
+    values = np.append(changes.mean(axis=0), np.array([most, -most]) / len(changes))
+    half = stdtrit(len(values) - 1, 0.975) * values.std() / np.sqrt(len(values))
+    return max(-1.0, float(values.mean() - half)), min(1.0, float(values.mean() + half))
 
 
 def corruption_error(accuracy: ArrayLike, baseline: ArrayLike) -> np.ndarray:

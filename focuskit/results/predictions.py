@@ -1,13 +1,18 @@
 """The stored form of predictions on users' files."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from focuskit.results.base import Reportable
 from focuskit.results.document import Records, Report
 from focuskit.verdict.rules import Rule
 from focuskit.view import View
+
+_COLUMNS = (
+    "file", "plain", "plain_probability", "refocused", "probability", "changed", "focus", "verdict", "p_value",
+    "size", "kept", "error", "flagged", "reasons", "edits",
+)  # fmt: skip
 
 
 class Answer(BaseModel):
@@ -23,10 +28,14 @@ class Prediction(BaseModel):
 
     Attributes:
         verdict: None if the model has no focus profile, as are `p_value` and `expected_focus`.
+        flagged: whether it is unlike clean input in any way that is measured; None without a profile.
+        reasons: why it is flagged, in plain words.
+        edits: what was done to it, such as `dropped` or `turned`; empty if nothing was.
         changed: whether refocusing changed the class.
         total: the elements in the file, of which `invalid` are NaN or infinite.
         indices: the elements that the model saw; `influence` has a value for each.
         kept: those of them behind the refocused answer; `dropped` are the others.
+        labels: an answer of several parts: the class of each element in `indices`, or all labels that apply.
         view: for a page, if asked for.
     """
 
@@ -38,6 +47,9 @@ class Prediction(BaseModel):
     expected_focus: float | None
     verdict: Literal["under", "in", "over"] | None
     p_value: float | None
+    flagged: bool | None = None
+    reasons: list[str] = []
+    edits: list[str] = []
     total: int
     invalid: int
     notes: list[str]
@@ -45,7 +57,18 @@ class Prediction(BaseModel):
     influence: list[float]
     kept: list[int]
     dropped: list[int]
+    labels: list[str] | None = None
     view: View | None = None
+
+    @model_validator(mode="after")
+    def _from_focus(self) -> Self:
+        """A file without `flagged` was judged by focus alone."""
+        if self.flagged is None and self.verdict is not None:
+            self.flagged = self.verdict != "in"
+            self.reasons = [f"{self.verdict}-focused"] if self.flagged else []
+        if self.dropped and not self.edits:
+            self.edits = ["dropped"]
+        return self
 
 
 class Failure(BaseModel):
@@ -56,7 +79,7 @@ class Failure(BaseModel):
 
 
 class Predictions(Reportable):
-    """The result of `predict`."""
+    """The result of `predict`. `network` says what was found out about the model, in plain words."""
 
     format: Literal["focuskit-predictions"] = "focuskit-predictions"
     version: Literal[1] = 1
@@ -66,6 +89,7 @@ class Predictions(Reportable):
     policy: str
     rule: Rule
     seed: int
+    network: str | None = None
     predictions: list[Prediction]
     failures: list[Failure]
 
@@ -75,6 +99,10 @@ class Predictions(Reportable):
         return predictions_report(self)
 
     def records(self) -> Records:
-        from focuskit.report.predictions import prediction_records
-
-        return prediction_records(self)
+        for each in self.predictions:
+            answers = each.plain.label, each.plain.probability, each.refocused.label, each.refocused.probability
+            judged = each.changed, each.focus, each.verdict, each.p_value, len(each.indices), len(each.kept)
+            words = each.flagged, "; ".join(each.reasons), " ".join(each.edits)
+            yield dict(zip(_COLUMNS, (each.file, *answers, *judged, None, *words), strict=True))
+        for failure in self.failures:
+            yield dict.fromkeys(_COLUMNS) | {"file": failure.file, "error": failure.error}

@@ -1,16 +1,13 @@
 """From per-sample results to the table."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
 from focuskit.data.dataset import Baseline
-from focuskit.results.analysis import CLEAN, CorruptionResult, Score, SetResult, Summary
-from focuskit.results.metrics import bootstrap, corruption_error, relative_corruption_error, wilson
+from focuskit.results.analysis import CLEAN, CorruptionResult, Gain, Score, SetResult, Side, StepGain, Summary
+from focuskit.results.metrics import bootstrap, corruption_error, paired, relative_corruption_error, wilson
 from focuskit.verdict.rules import Verdict
-
-Side = Literal["plain", "refocused"]
 
 
 def corruption_rows(sets: Sequence[SetResult], baseline: Baseline | None) -> list[CorruptionResult]:
@@ -24,12 +21,13 @@ def corruption_rows(sets: Sequence[SetResult], baseline: Baseline | None) -> lis
             CorruptionResult(
                 name=name,
                 samples=len(verdicts),
-                plain=_score(plain, name, baseline),
-                refocused=_score(refocused, name, baseline),
-                gain_interval=bootstrap((refocused[name] - plain[name])[None]),
+                plain=_with_miou(_score(plain, name, baseline), own, "plain"),
+                refocused=_with_miou(_score(refocused, name, baseline), own, "refocused"),
+                gain_interval=paired(np.array([each.right("refocused") - each.right("plain") for each in own])),
                 mean_focus=float(np.mean([each.focus for each in own])),
                 over_focused=(verdicts == Verdict.OVER).mean(),
                 under_focused=(verdicts == Verdict.UNDER).mean(),
+                flagged=float(np.mean([each.flagged for each in own])),
             )
         )
     return rows
@@ -59,17 +57,58 @@ def summarise(sets: Sequence[SetResult], prediction: Side, baseline: Baseline | 
     return summary
 
 
+def step_gains(sets: Sequence[SetResult], baseline: Baseline | None) -> list[StepGain]:
+    """What each step of the policy adds, after the steps before it."""
+    names = np.array([each.corruption for each in sets])
+    before, gains = np.array([each.right("plain") for each in sets]), []
+    for at, step in enumerate(sets[0].steps):
+        after, edited = before.copy(), np.zeros_like(before)
+        for row, each in enumerate(sets):
+            after[row, each.steps[at].rows] = each.steps[at].right
+            edited[row, each.steps[at].rows] = 1
+        change, before = after - before, after
+        by_name = {str(name): _gain(change, edited, names == name) for name in dict.fromkeys(names)}
+        gain = StepGain(name=step.name, action=step.action, corruptions=by_name)
+        if len(by_name) > 1:
+            gain.corrupted = _gain(change, edited, names != CLEAN)
+        if baseline is not None and baseline.corruptions.keys() <= by_name.keys():
+            errors = [-by_name[name].gain / (1 - accuracy) for name, accuracy in baseline.corruptions.items()]
+            gain.mce = round(float(np.mean(errors)), 3)
+        gains.append(gain)
+    return gains
+
+
+def _gain(change: np.ndarray, edited: np.ndarray, chosen: np.ndarray) -> Gain:
+    return Gain(gain=change[chosen].mean(), interval=paired(change[chosen]), edited=edited[chosen].mean())
+
+
+def _with_miou(score: Score, sets: Sequence[SetResult], side: Side) -> Score:
+    if not sets[0].partial:
+        return score
+    both = np.sum([each.partial[side].intersection for each in sets], axis=0).T
+    either = np.sum([each.partial[side].union for each in sets], axis=0).T
+
+    def miou(means: np.ndarray) -> np.ndarray:
+        intersections, unions = np.split(means, 2)
+        return (intersections / unions.clip(min=1e-12)).sum(axis=0) / (unions > 0).sum(axis=0).clip(min=1)
+
+    table = np.concatenate([both, either])
+    return score.model_copy(update={"miou": float(miou(table.mean(axis=1))), "miou_interval": bootstrap(table, miou)})
+
+
 def _correct(sets: Sequence[SetResult], prediction: Side) -> dict[str, np.ndarray]:
     """For each corruption, the share of its levels at which each sample is classified rightly."""
     levels: dict[str, list[np.ndarray]] = {}
     for each in sets:
-        levels.setdefault(each.corruption, []).append(np.equal(getattr(each, prediction), each.label))
+        levels.setdefault(each.corruption, []).append(each.right(prediction))
     return {name: np.mean(rows, axis=0) for name, rows in levels.items()}
 
 
 def _score(correct: dict[str, np.ndarray], name: str, baseline: Baseline | None) -> Score:
     own = correct[name]
-    interval = wilson(int(own.sum()), len(own)) if name == CLEAN else bootstrap(own[None])
+    interval = (
+        wilson(int(own.sum()), len(own)) if name == CLEAN and np.isin(own, (0, 1)).all() else bootstrap(own[None])
+    )
     score = Score(accuracy=own.mean(), accuracy_interval=interval)
     if baseline is not None and name in baseline.corruptions:
         reference = baseline.corruptions[name]

@@ -7,6 +7,7 @@ from pathlib import PurePath
 _PROVIDED = {
     "image": "image vit resnet resnet18 rollout .jpg .jpeg .png google/vit-base-patch16-224 timm/resnet18.a1_in1k",
     "text": "text distilbert distilbert-sst2 distilbert/distilbert-base-uncased-finetuned-sst-2-english .tsv",
+    "models": "dgcnn dgcnn-refocused hardened",
     "audio": "audio digits frame-net .wav .flac .ogg .mp3",
 }
 

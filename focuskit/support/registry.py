@@ -25,18 +25,26 @@ def choose(kind: str, name: str, known: Mapping[str, T]) -> T:
     return known[name]
 
 
-def build(kind: str, spec: str, known: Mapping[str, Callable[..., T]], group: str | None = None) -> T:
+def build(
+    kind: str,
+    spec: str,
+    known: Mapping[str, Callable[..., T]],
+    group: str | None = None,
+    bind: Callable[[type], Any] | None = None,
+) -> T:
     """Call the factory that `NAME[:NUMBER...]` names, in `known` or in an entry-point group.
 
-    `module:name[:NUMBER...]` imports a user's own. A class is called with the numbers, and anything
-    else is taken as it is. A name from a stored file has to pass `check_stored` first.
+    `module:name[:NUMBER...]` imports a user's own. A class, or what `bind` makes of it, is called with
+    the numbers, and anything else is taken as it is. A name from a stored file has to pass `check_stored` first.
     """
     name, *words = spec.split(":")
     factory: Any
     if name not in known and _IMPORT.match(spec):
         name = f"{name}:{words.pop(0)}"
         factory = imported(name)
-        if not words and not inspect.isclass(factory):
+        if inspect.isclass(factory):
+            factory = factory if bind is None else bind(factory)
+        elif not words:
             return factory
     elif name in known or group is None:
         factory = choose(kind, name, known)

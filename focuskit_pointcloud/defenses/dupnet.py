@@ -5,8 +5,8 @@ from torch import Tensor
 from focuskit.data.batch import full_mask
 from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.attacks.victim import Defense
-from focuskit_pointcloud.defenses.filters import inliers
 from focuskit_pointcloud.defenses.punet import RATIO, load_punet
+from focuskit_pointcloud.methods.filters import inliers
 from focuskit_pointcloud.ops.sampling import resample
 
 

@@ -5,29 +5,29 @@ from collections.abc import Callable, Sequence
 from torch import nn
 
 from focuskit.network.committee import Committee
-from focuskit.refocus.most import Most, TrainOnLeast, TrainOnMost
-from focuskit.refocus.pointguard import PointGuard, TrainOnSubset
+from focuskit.refocus.pointguard import TrainOnSubset
 from focuskit.refocus.policy import Policy
-from focuskit.refocus.steps import Step
+from focuskit.refocus.steps import Step, TrainOnLeast, TrainOnMost
 from focuskit.support import registry
 from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.methods import epic
 from focuskit_pointcloud.methods.feature_space import FeatureFiltered, FeatureSpace, TrainFiltered
+from focuskit_pointcloud.methods.hardening import TrainOnAttacked, thin
 
 POLICIES: dict[str, Callable[..., Policy]] = {
     "epic": epic.Epic,
     "epic-refocus": epic.EpicRefocus,
     "feature-space": FeatureSpace,
-    "most": Most,
-    "pointguard": PointGuard,
 }
 STEPS: dict[str, Callable[..., Step]] = {
     "epic": lambda: epic.train_on_samples,
     "epic-refocus": lambda: epic.train_with_refocusing,
+    "pgd": TrainOnAttacked,
     "refocus-features": TrainFiltered,
     "refocus-fixed": TrainOnLeast,
     "refocus-most": TrainOnMost,
     "subset": TrainOnSubset,
+    "thin": lambda: thin,
 }
 COMMITTEES = {"epic": epic.MEMBERS, "epic-refocus": ("refocus", *epic.MEMBERS)}
 

@@ -9,10 +9,9 @@ from torch.nn import functional
 from focuskit.data.batch import cache_sized
 from focuskit.influence.argmax import argmax_votes
 from focuskit.network.committee import Committee
-from focuskit.network.hooks import evaluating
 from focuskit.refocus.filter import keep_least
-from focuskit.refocus.policy import Policy
-from focuskit.refocus.refocuser import Reading, Refocuser
+from focuskit.refocus.policy import Outcome, Policy
+from focuskit.refocus.reader import Reader, Reading
 from focuskit.refocus.steps import TrainingBatch
 from focuskit.support.errors import FocuskitError, whole
 from focuskit_pointcloud.models.base import PointClassifier
@@ -65,19 +64,21 @@ class FeatureFiltered(nn.Module):
 class FeatureSpace(Policy):
     """The answer of `FeatureFiltered`, for a network that was not built with the filter."""
 
+    keyword, action = "feature-space", "dropped"
+
     count: int = 600
 
     def __post_init__(self) -> None:
         whole("count", self.count)
 
-    def __call__(self, refocuser: Refocuser, elements: Tensor, first: Reading) -> tuple[Tensor, Tensor]:
-        module = refocuser.network.module
+    def __call__(self, reader: Reader, elements: Tensor, first: Reading) -> Outcome:
+        module = reader.network.module
         module = module.first if isinstance(module, Committee) else module
         filtered = FeatureFiltered(module.network if isinstance(module, FeatureFiltered) else module, self.count)
-        with evaluating(module), torch.no_grad():
+        with reader.network.running():
             parts = [filtered.logits_and_kept(elements[part], first.mask[part]) for part in cache_sized(elements)]
         logits, kept = map(torch.cat, zip(*parts, strict=True))
-        return logits, kept
+        return Outcome(logits, kept)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class TrainFiltered:
 
     count: int = 600
 
-    def __call__(self, batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
-        if not isinstance(refocuser.network.module, FeatureFiltered):
+    def __call__(self, batch: TrainingBatch, reader: Reader) -> TrainingBatch:
+        if not isinstance(reader.network.module, FeatureFiltered):
             raise FocuskitError("the step refocus-features trains a FeatureFiltered network")
         return batch

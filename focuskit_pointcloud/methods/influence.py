@@ -36,6 +36,8 @@ class WeighedVotes(ArgmaxCount):
 class VotesByArea(WeighedVotes):
     """`I = (1 + ln(1 + votes)) r^2`, with `r` the mean distance to the 3 nearest other points."""
 
+    keyword = "votes-by-area"
+
     def weigh(self, standing: Tensor, points: Tensor, packing: Packing) -> Tensor:
         return standing * _distances(points, knn(points, packing, 1 + _NEAREST)[:, 1:]).mean(dim=1, keepdim=True) ** 2
 
@@ -47,6 +49,8 @@ class VotesOffSurface(WeighedVotes):
     to the 3 nearest. The mean is over those 20, since stray points come in company. Lengths are in
     units of their mean distance to their own 20th, so uneven density alone changes little.
     """
+
+    keyword = "votes-off-surface"
 
     def weigh(self, standing: Tensor, points: Tensor, packing: Packing) -> Tensor:
         index, centre, thin = surface(points, packing)

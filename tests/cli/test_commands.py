@@ -25,17 +25,17 @@ def test_help_imports_nothing_heavy_and_nothing_for_the_network(command):
 
 
 def test_every_public_name_resolves():
-    assert all(getattr(focuskit, name).__name__ == name for name in focuskit.__all__)
+    assert all(getattr(focuskit, name).__doc__ for name in focuskit.__all__)
 
 
 def test_analyze_is_seeded_and_drops_no_sample(cli, tmp_path):
     for name in "ab":
         result = cli("analyze", "--data", "demo", "--limit", 3, "--json", tmp_path / name)
-    assert result.code == 0 and all(word in result.out for word in ("add_local", "mCE", "RmCE", "demo shapes"))
+    assert result.code == 0 and all(word in result.out for word in ("add_local", "demo shapes"))
     assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
     analysis = Analysis.model_validate_json((tmp_path / "a").read_text())
     assert analysis.samples == 36 * 3 and {len(each.refocused) for each in analysis.sets} == {3}
-    assert analysis.refocused.mce is not None
+    assert analysis.refocused.mce is None and "mCE" not in result.out
 
 
 def test_train_calibrate_corrupt_and_analyze(cli, tmp_path):

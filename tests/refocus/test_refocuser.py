@@ -28,7 +28,7 @@ class Foreign(nn.Module):
 @pytest.mark.parametrize("influence", [*PROVIDERS, Captum(DeepLift)])
 @pytest.mark.filterwarnings("ignore:Setting forward")
 def test_a_result_ignores_batch_mates_padding_and_order(influence):
-    refocuser = Refocuser(Foreign(), "body", influence=influence)
+    refocuser = Refocuser(Foreign(), "body", influence=influence, policy="adaptive")
     samples = [torch.randn(size, 3) for size in (40, 1, 16, 40)]
     elements, mask = pad(samples)
     order = torch.randperm(40)
@@ -56,7 +56,7 @@ def test_any_layout_and_output_gives_the_same(wrap, layer, size):
 
 def test_algorithm_1():
     model, x = Foreign().eval(), torch.randn(1, 50, 3)
-    result = Refocuser(model, "body")(x)
+    result = Refocuser(model, "body", policy="adaptive")(x)
     assert result.kept.sum() == int((1 - result.focus) * 50)
     assert result.influence[result.kept].max() <= result.influence[~result.kept].min()
     torch.testing.assert_close(result.logits, model(x[result.kept][None]))
@@ -69,7 +69,7 @@ def test_fixed_k_respects_the_size_and_the_models_floor():
 
 
 def test_no_influence_at_all_keeps_everything():
-    result = Refocuser(Foreign(), "body")(torch.ones(1, 9, 3))
+    result = Refocuser(Foreign(), "body", policy="adaptive")(torch.ones(1, 9, 3))
     assert result.influence.sum() == 0 and result.focus == 0 and result.kept.all()
 
 

@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import pytest
 import torch
 from torch import nn
@@ -9,14 +12,24 @@ from focuskit.network import Network
 from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.attacks import build_attack
 from focuskit_pointcloud.attacks.task import margin
-from focuskit_pointcloud.defenses import DEFENSES, Trained, defend
-from focuskit_pointcloud.defenses.filters import inliers
+from focuskit_pointcloud.defenses import DEFENSES, Defense, Trained, defend
 from focuskit_pointcloud.defenses.lpf import LowPass
 from focuskit_pointcloud.defenses.punet import load_punet
+from focuskit_pointcloud.methods.filters import inliers
 from focuskit_pointcloud.ops.dense import chamfer, gaps
 from focuskit_pointcloud.ops.sampling import resample
 
-SPECS = [*(name for name in DEFENSES if name != "causalpc"), "causalpc:2:2", "refocus:40", "srs:0.1+sor+refocus+at"]
+SPECS = [
+    *(name for name in DEFENSES if name != "causalpc"),
+    "causalpc:2:2",
+    "refocus",
+    "srs",
+    "sor",
+    "median-or",
+    "turn",
+    "refocus:40",
+    "srs:0.1+sor+refocus+at",
+]
 
 
 def sphere(clouds, size):
@@ -102,7 +115,16 @@ def test_srs_drops_the_papers_counts(toy):
     ]
 
 
-@pytest.mark.parametrize(("spec", "policy"), [("refocus", "adaptive"), ("refocus:40", "fixed:40"), ("policy", None)])
+@pytest.mark.parametrize(
+    ("spec", "policy"),
+    [
+        ("refocus", "adaptive"),
+        ("refocus:40", "fixed:40"),
+        ("policy", None),
+        ("sor+refocus", "sor+refocus"),
+        ("fixed:40", "refocus:40"),
+    ],
+)
 def test_refocus_matches_the_refocuser(toy, spec, policy):
     expected = toy.model.refocuser(policy=policy)(toy.points).logits
     assert defend(toy.model, spec)(toy.points).allclose(expected, atol=1e-5)
@@ -184,3 +206,21 @@ def test_a_file_without_weights_is_refused(tmp_path):
     (path := tmp_path / "notes.pth").write_text("hello")
     with pytest.raises(FocuskitError, match="is not a checkpoint"):
         load_punet(path)
+
+
+class Shrunk(Defense):
+    def __init__(self, inner, factor=0.5):
+        super().__init__(inner)
+        self.factor = factor
+
+    def forward(self, points, mask=None):
+        return self.inner(self.factor * points, mask)
+
+
+def test_a_defense_of_ones_own_is_taken_as_a_class_or_by_name(toy, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mine", SimpleNamespace(Shrunk=Shrunk))
+    plain = defend(toy.model)
+    assert defend(toy.model, Shrunk)(toy.points).equal(plain(0.5 * toy.points))
+    assert defend(toy.model, "mine:Shrunk:2")(toy.points).equal(plain(2 * toy.points))
+    upper = defend(toy.model, [lambda points: points[:, 1] > 0, Shrunk])
+    assert upper.kept(toy.points, everything(toy.points)).equal(toy.points[..., 1] > 0)

@@ -6,10 +6,9 @@ from focuskit import FocuskitError, Refocuser, Samples, open_model, pad, refocus
 from focuskit.data.dataset import Dataset
 from focuskit.evaluation.certify import certify
 from focuskit.network.committee import Committee
-from focuskit.refocus.policies import policy
 from focuskit.refocus.steps import TrainingBatch
 from focuskit_pointcloud.augment.wolfmix import mix
-from focuskit_pointcloud.methods import POLICIES, STEPS, epic
+from focuskit_pointcloud.methods import STEPS, epic
 from focuskit_pointcloud.methods.feature_space import FeatureFiltered
 from focuskit_pointcloud.methods.recipes import METHODS, RECIPES, compose
 from focuskit_pointcloud.methods.sampling import curves, patches
@@ -39,7 +38,7 @@ class Rods(Dataset):
 
 
 def refocuser(module, name):
-    return Refocuser(module.eval(), policy=policy(name, POLICIES))
+    return Refocuser(module.eval(), policy=name)
 
 
 @pytest.mark.parametrize("name", ["most:50", "feature-space:50", "epic", "epic-refocus:50", "pointguard:8:60"])

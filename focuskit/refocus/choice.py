@@ -1,0 +1,201 @@
+"""Finding out on held-out samples which layer, influence and policy help a model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from focuskit.data.batch import checked
+from focuskit.data.dataset import Corruption
+from focuskit.data.samples import Samples
+from focuskit.network.output import Output
+from focuskit.refocus import policies
+from focuskit.refocus.calibration import passes, with_profile
+from focuskit.refocus.reader import Reader, Reading
+from focuskit.refocus.trials import Trials
+from focuskit.results.choice import Choice, Sensitivity, Trial
+from focuskit.results.metrics import auroc, paired
+from focuskit.support.errors import FocuskitError
+from focuskit.support.progress import track
+
+_FEWEST = 20  # samples to try anything on
+_FIT, _CLEAN, _DAMAGED = 128, 400, 420  # the most samples for a trial's profile, and of each kind to try it on
+_GLANCE = 12  # samples of each corruption that rank the influences
+_FINALISTS = 2
+_MOST_COST = 0.003  # of clean accuracy
+_CLEAN_WEIGHT = 4  # clean input is the usual case
+_EDIT_PRICE = 0.05  # of editing a clean sample: harm that is too rare to show in the trial
+_FEWEST_OF_A_CLASS = 5
+_LEVELS = (3, 5, 2, 4)
+
+
+class _Batch(NamedTuple):
+    """Clean or damaged samples, and the rows of the clean ones that they were made from."""
+
+    name: str | None
+    rows: np.ndarray
+    elements: Tensor
+    mask: Tensor
+
+
+@dataclass
+class _Finalist:
+    reader: Reader
+    readings: list[Reading]
+
+
+def choose(
+    readers: Sequence[Reader], samples: Samples, trials: Trials, shares: Sequence[float], seed: int
+) -> tuple[Reader, Choice]:
+    """The reader whose focus best finds damage and mends it, and the policy that does so, or `none`.
+
+    A policy has to gain on damaged samples beyond its interval, and to lose next to nothing on clean ones.
+    """
+    labelled = bool((samples.labels >= 0).any())
+    if len(samples) < _FEWEST:
+        reason = f"Repair is off, since trying it takes at least {_FEWEST} samples."
+        return readers[0], Choice(**_source(readers[0]), policy="none", reason=reason, samples=0, labelled=labelled)
+    order = np.random.default_rng(seed).permutation(len(samples))
+    fitting, clean = np.split(order, [min(_FIT, len(samples) // 3)])
+    fit_on, tried_on = samples[fitting], samples[clean[:_CLEAN]]
+    batches = _batches(tried_on, trials.corruptions, readers[0].network.device, seed)
+
+    first = readers[0]
+    judge = first.judge.fit(passes(first, fit_on, seed), (1.0,), first.provider.name, first.network.layers())
+    readers = [Reader(each.network, each.provider, replace(judge, profile=None)) for each in readers]
+    ranked = _ranked(readers, fit_on[: 4 * _GLANCE], batches, seed)
+    finalists = []
+    for reader, _ in track(ranked[:_FINALISTS], "reading damaged samples"):
+        reader = Reader(reader.network, reader.provider, with_profile(reader, fit_on, shares[::2], seed))
+        finalists.append(_Finalist(reader, [reader.read(batch.elements, batch.mask) for batch in batches]))
+    truth = tried_on.labels.to(batches[0].mask.device) if labelled else None
+
+    candidates = [(finalist, name) for finalist in finalists for name in trials.policies]
+    if judge.surprises:  # these policies read no influence, so one finalist will do
+        candidates += [(finalists[0], name) for name in trials.surprise_policies]
+    tried = [
+        (finalist, _try(finalist, name, batches, truth)) for finalist, name in track(candidates, "trying policies")
+    ]
+    best = _best(tried)
+    for addition in trials.additions:
+        finalist, name = (best[0], f"{best[1].policy}+{addition}") if best else (finalists[0], addition)
+        tried.append((finalist, _try(finalist, name, batches, truth)))
+        best = _best(tried)
+
+    reason = "It wins on damaged samples at no clear cost on clean ones."
+    if best is None:
+        reason = "Repair is off, since no policy clearly won on damaged samples without a cost on clean ones."
+    elif _one_sided(readers[0].network.output, finalists[0].readings[0].logits):
+        best, reason = (
+            None,
+            "Repair is off, since the samples hardly show one of the two classes, which it might erase.",
+        )
+    reader = (best[0] if best else finalists[0]).reader
+    return reader, Choice(
+        **_source(reader),
+        policy=best[1].policy if best else "none",
+        reason=reason,
+        samples=len(tried_on),
+        labelled=labelled,
+        sensitivities=[sensitivity for _, sensitivity in ranked],
+        trials=[trial for _, trial in tried],
+    )
+
+
+def _batches(clean: Samples, corruptions: Mapping[str, Corruption], device: torch.device, seed: int) -> list[_Batch]:
+    """The clean samples, and then each corruption at several levels, on rows that go round through them."""
+    random, levels = np.random.default_rng(seed), _LEVELS
+    count = max(1, min(len(clean), _DAMAGED // len(corruptions)) // len(levels))
+    batches = [_Batch(None, np.arange(len(clean)), *checked(clean.elements.to(device), clean.mask))]
+    turns = cycle(range(len(clean)))
+    for name, corruption in corruptions.items():
+        for level in levels:
+            rows = np.array([next(turns) for _ in range(count)])
+            damaged = corruption(clean[rows], level, random)
+            batches.append(_Batch(name, rows, *checked(damaged.elements.to(device), damaged.mask)))
+    return batches
+
+
+def _ranked(
+    readers: Sequence[Reader], fit_on: Samples, batches: Sequence[_Batch], seed: int
+) -> list[tuple[Reader, Sensitivity]]:
+    """The readers that work, the one whose focus rises most surely under damage first."""
+    ranked, faults = [], []
+    for reader in track(readers, "trying influences"):
+        try:
+            fitted = Reader(reader.network, reader.provider, with_profile(reader, fit_on, (1.0, 0.5), seed))
+        except FocuskitError as error:  # such as a layer that this influence cannot read
+            faults.append(error)
+            continue
+        scores: dict[str | None, list[float]] = {}
+        for batch in batches:
+            rows = slice(4 * _GLANCE if batch.name is None else _GLANCE // len(_LEVELS))
+            judgement = fitted.read(batch.elements[rows], batch.mask[rows]).judgement
+            assert judgement is not None
+            scores.setdefault(batch.name, []).extend(judgement.focus_score.tolist())
+        areas = {name: round(auroc(scores[None], own), 3) for name, own in scores.items() if name is not None}
+        ranked.append((reader, Sensitivity(**_source(reader), auroc=areas)))
+    if not ranked:
+        raise faults[0]
+    return sorted(ranked, key=lambda pair: -sum(max(area - 0.5, 0) ** 2 for area in pair[1].auroc.values()))
+
+
+def _try(finalist: _Finalist, name: str, batches: Sequence[_Batch], truth: Tensor | None) -> Trial:
+    reader, policy = finalist.reader, policies.policy(name)
+    output, reference = reader.network.output, finalist.readings[0].logits
+    changes: dict[str | None, list[float]] = {}
+    edited = 0.0
+    for batch, first in zip(batches, finalist.readings, strict=True):
+        logits, _, stages = policy(reader, batch.elements, first)
+        if truth is None and batch.name is not None:
+            before, after = (
+                _nearness(output, each, reference[batch.rows], batch.mask) for each in (first.logits, logits)
+            )
+        else:
+            labels = output.labels(reference) if truth is None else truth[batch.rows]
+            before, after = (output.agreement(each, labels, batch.mask) for each in (first.logits, logits))
+        changes.setdefault(batch.name, []).extend((after - before).tolist())
+        if batch.name is None:
+            edited = float(torch.stack([stage.changed for stage in stages]).any(dim=0).float().mean())
+    clean = changes.pop(None)
+    damaged = np.concatenate(list(changes.values()))
+    return Trial(
+        **_source(reader),
+        policy=policy.name,
+        clean=np.mean(clean),
+        edited=edited,
+        gain=damaged.mean(),
+        gain_interval=paired(damaged[None], 1.0 if truth is not None else np.abs(damaged).max()),
+        corruptions={str(corruption): np.mean(own) for corruption, own in changes.items()},
+    )
+
+
+def _nearness(output: Output, logits: Tensor, reference: Tensor, mask: Tensor) -> Tensor:
+    """One less the total variation between two answers' probabilities, `(B,)`."""
+    gaps = (output.probabilities(logits.float()) - output.probabilities(reference.float())).abs()
+    distance = gaps.mean(dim=-1) if output.multi_label else gaps.sum(dim=-1) / 2
+    return 1 - ((distance * mask).sum(dim=1) / mask.sum(dim=1) if output.per_element else distance)
+
+
+def _best(tried: Sequence[tuple[_Finalist, Trial]]) -> tuple[_Finalist, Trial] | None:
+    def merit(pair: tuple[_Finalist, Trial]) -> float:
+        trial = pair[1]
+        return trial.gain + _CLEAN_WEIGHT * min(trial.clean, 0) - _EDIT_PRICE * trial.edited * trial.gain
+
+    winners = [pair for pair in tried if pair[1].gain_interval[0] > 0 and pair[1].clean >= -_MOST_COST]
+    return max(winners, key=merit, default=None)
+
+
+def _one_sided(output: Output, logits: Tensor) -> bool:
+    """Whether a detector was shown too few of one class. Its rare class may rightly rest on one element."""
+    if logits.shape[-1] != 2 or output.per_element or output.multi_label:
+        return False
+    return int(output.labels(logits).bincount(minlength=2).min()) < _FEWEST_OF_A_CLASS
+
+
+def _source(reader: Reader) -> dict:
+    return {"layer": reader.network.layer_name, "influence": reader.provider.name}

@@ -1,0 +1,95 @@
+import pytest
+import torch
+from torch import nn
+
+from focuskit import Refocuser, Samples
+
+
+class Largest(nn.Module):
+    """The class is the channel that holds the largest value, so one outlier decides it."""
+
+    def __init__(self):
+        super().__init__()
+        self.encoder = nn.ReLU()
+
+    def forward(self, elements):
+        return self.encoder(elements).amax(dim=1)[:, :4]
+
+
+def sets(count):
+    labels = torch.arange(count) % 4
+    elements = torch.rand(count, 60, 16) * 2
+    elements[torch.arange(count), :, labels] += 1
+    return Samples(elements, labels)
+
+
+def spikes(samples, level, random):
+    elements = samples.elements.clone()
+    elements[:, 0] = 20 * torch.rand(len(elements), 16) + 5
+    return Samples(elements, samples.labels)
+
+
+class Witness(nn.Module):
+    """A bag is positive if one element says so."""
+
+    def __init__(self):
+        super().__init__()
+        self.encoder = nn.ReLU()
+
+    def forward(self, bags):
+        top = self.encoder(bags[..., :1] * torch.linspace(1, 2, 16)).amax(dim=1)[:, 0]
+        return torch.stack([6 - top, top - 6], dim=1)
+
+
+def bags(count, positive):
+    elements = torch.randn(count, 50, 8)
+    elements[:positive, 0, 0] += 12
+    return elements
+
+
+def test_no_answer_changes_before_calibration():
+    x = spikes(sets(8), 1, None).elements
+    result = Refocuser(Largest(), "encoder")(x)
+    assert result.kept.all() and result.logits.equal(Largest()(x))
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_repair_is_on_where_it_wins(labelled):
+    data, test = sets(200), sets(100)
+    refocuser = Refocuser(Largest(), "encoder").calibrate(
+        data if labelled else data.elements, corruptions={"spikes": spikes}
+    )
+    result = refocuser(spikes(test, 1, None).elements)
+    assert (result.plain_logits.argmax(dim=1) == test.labels).float().mean() < 0.5
+    assert (result.logits.argmax(dim=1) == test.labels).float().mean() > 0.95
+    assert refocuser(test.elements).logits.argmax(dim=1).equal(test.labels)
+    assert refocuser.evidence.labelled == labelled and f"the policy {refocuser.policy.name}." in str(refocuser.evidence)
+
+
+def test_repair_is_off_where_it_wins_nothing():
+    def shifted(samples, level, random):
+        return Samples(samples.elements.roll(1, dims=2), samples.labels)
+
+    refocuser = Refocuser(Largest(), "encoder").calibrate(sets(200), corruptions={"shifted": shifted})
+    assert refocuser.policy.name == "none" and refocuser.evidence.trials
+    assert refocuser(spikes(sets(8), 1, None).elements).flagged.all()
+
+
+@pytest.mark.parametrize("positive", [0, 8, 30, 150])
+def test_a_model_that_rightly_rests_on_one_element_keeps_its_answers(positive):
+    refocuser, x = Refocuser(Witness(), "encoder").calibrate(bags(300, positive)), bags(200, 100)
+    assert (refocuser(x).logits.argmax(dim=1) == Witness()(x).argmax(dim=1)).float().mean() >= 0.995
+
+
+def test_what_is_named_stays():
+    refocuser = Refocuser(Largest(), "encoder", influence="feature-sum").calibrate(
+        sets(100), corruptions={"spikes": spikes}
+    )
+    assert {trial.influence for trial in refocuser.evidence.trials} == {"feature-sum"}
+    named = Refocuser(Largest(), "encoder", policy="fixed:5").calibrate(sets(100))
+    assert named.policy.name == "fixed:5" and named.evidence is None
+
+
+def test_too_few_samples_are_said_to_be():
+    refocuser = Refocuser(Largest(), "encoder").calibrate(sets(12))
+    assert refocuser.policy.name == "none" and "at least 20 samples" in refocuser.evidence.reason
