@@ -1,16 +1,28 @@
-"""OFF, OBJ and STL meshes, read as samples of their surface."""
+"""OFF, OBJ and STL meshes, read as samples of their surface.
 
-import io
+trimesh is not used, since it fills the gaps of concave faces and takes a truncated file for a smaller mesh.
+"""
+
 import re
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import trimesh
 
 from focuskit.support.errors import FocuskitError
-from focuskit_pointcloud.io.scan import Scan, check_complete, check_count
+from focuskit_pointcloud.io import lines
+from focuskit_pointcloud.io.attributes import unnamed
+from focuskit_pointcloud.io.scan import Columns, Scan, check_complete, check_count
+from focuskit_pointcloud.io.surface import SAMPLES, surface_samples, triangulate
 
-SAMPLES = 16384
+
+class _Polygons(NamedTuple):
+    """Vertices with whatever follows their coordinates `(N, 3+)`, the size of each face, and all their corners."""
+
+    vertices: np.ndarray
+    sizes: np.ndarray
+    corners: np.ndarray
 
 
 class Mesh(Scan):
@@ -18,71 +30,98 @@ class Mesh(Scan):
 
     writable = False
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, content: bytes) -> None:
         super().__init__(path)
-        vertices, faces = _read_off(path) if self.suffix == ".off" else _read_with_trimesh(path)
-        self.has_faces, self.up = bool(len(faces)), None if self.suffix == ".obj" else "z"
-        self.points = surface_samples(vertices, faces, SAMPLES, np.random.default_rng(0))[0] if len(faces) else vertices
+        self.usual_up = None if self.suffix == ".obj" else "z"
+        self.vertices, sizes, corners = {".off": _read_off, ".obj": _read_obj, ".stl": _read_stl}[self.suffix](content)
+        self.points = np.ascontiguousarray(self.vertices[:, :3])
+        triangles = triangulate(self.points, sizes, corners)
+        self.sampled = bool(len(triangles))
+        if self.sampled:
+            self.points = surface_samples(self.points, triangles, SAMPLES, np.random.default_rng(0))[0]
 
-    def notes(self, count: int) -> list[str]:
-        return ["the elements are samples of the mesh's surface"] * self.has_faces
+    def columns(self) -> Columns:
+        return super().columns() | ({} if self.sampled else unnamed(list(self.vertices.T[3:])))
 
     def extras(self) -> list[str]:
-        return ["the mesh itself"] * self.has_faces
+        return ["the mesh itself"] if self.sampled else []
 
 
-def fan(polygons: np.ndarray) -> np.ndarray:
-    """Polygons `(F, corners)` as triangles around their first corner."""
-    corners = np.arange(1, polygons.shape[1] - 1)
-    return polygons[:, np.stack([0 * corners, corners, corners + 1], axis=1)].reshape(-1, 3)
+def _text(content: bytes) -> str:
+    """The text without its comments, and with one kind of line end."""
+    return re.sub("#.*", "", lines.Lines(content).text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def surface_samples(
-    vertices: np.ndarray, faces: np.ndarray, count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Points spread evenly by area, and the nearest corner of each one's triangle."""
-    if faces.min() < 0 or faces.max() >= len(vertices):
-        raise FocuskitError("a face names a vertex that the file does not have")
-    mesh = trimesh.Trimesh(vertices, faces, process=False)
-    areas = np.nan_to_num(mesh.area_faces, posinf=0)
-    if not areas.any():
-        raise FocuskitError("the mesh has no surface area")
-    points, chosen = trimesh.sample.sample_surface(mesh, count, areas, seed=int(rng.integers(2**31)))[:2]
-    nearest = np.linalg.norm(vertices[faces[chosen]] - points[:, None], axis=2).argmin(axis=1)
-    return points, faces[chosen, nearest].astype(np.int64)
+def _vertices(rows: list[str]) -> np.ndarray:
+    """Every number of the rows if they are equally long, and else the first three."""
+    check_count(len(rows))
+    with suppress(ValueError):
+        vertices = lines.table(rows)
+        if vertices.shape[1] >= 3 and len(vertices) == len(rows):
+            return vertices
+    if any(len(row.split()) < 3 for row in rows):
+        raise FocuskitError("truncated, with a vertex of fewer than three numbers")
+    return lines.table(rows, 3)
 
 
-def _read_off(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """trimesh takes a truncated OFF file for a smaller mesh, so the rows are counted here."""
-    text = re.sub("#.*", "", path.read_text("utf-8-sig", "replace"))
-    keyword = re.match(r"\s*(ST)?C?N?OFF", text)  # ModelNet glues the counts to it
+def _read_off(content: bytes) -> _Polygons:
+    if re.match(rb"\w*OFF[ \t]+BINARY", content[:100]):
+        raise FocuskitError("is binary OFF, which is not supported; save it as text")
+    text = _text(content)
+    # The keyword is optional, and ModelNet glues the counts to it.
+    keyword = re.match(r"\s*(?:(?:ST)?[CN]{0,2}(4?)(n?)OFF|(?=\d+[ \t]+\d+[ \t]+\d+\s))", text)
     if not keyword:
         raise FocuskitError("not an OFF file, since it does not start with 'OFF'")
-    counts, *lines = (line for line in text[keyword.end() :].splitlines() if line.strip())
-    vertices, faces = map(int, counts.split()[:2])
-    check_count(vertices)
-    check_complete(len(lines), vertices + faces, "rows")
-    by_size: dict[int, list[str]] = {}
-    for line in lines[vertices : vertices + faces]:
-        by_size.setdefault(int(line.split(maxsplit=1)[0]), []).append(line)
-    polygons = [np.loadtxt(rows, int, usecols=range(1, size + 1), ndmin=2) for size, rows in by_size.items()]
-    points = np.loadtxt(lines[:vertices], usecols=range(3), ndmin=2) if vertices else np.empty((0, 3))
-    return points, np.concatenate([np.empty((0, 3), int), *map(fan, polygons)])
+    text = text[keyword.end() :]
+    if keyword[2]:
+        dimensions, text = text.split(maxsplit=1)
+        if dimensions != "3":
+            raise FocuskitError(f"has points of {dimensions} dimensions, expected 3")
+    counts, *rows = (line for line in text.split("\n") if line.strip())
+    vertex_count, face_count = map(int, counts.split()[:2])
+    check_count(vertex_count)
+    check_complete(len(rows), vertex_count + face_count, "rows")
+    vertices = _vertices(rows[:vertex_count])
+    if keyword[1]:
+        vertices = vertices[:, :3] / vertices[:, 3:4]
+    sizes, corners = [], []
+    for row in rows[vertex_count : vertex_count + face_count]:
+        size, *rest = row.split()
+        sizes.append(int(size))
+        corners += rest[: sizes[-1]]  # a colour may follow
+    check_complete(len(corners), sum(sizes), "corners of faces")
+    return _Polygons(vertices, np.array(sizes, int), np.array(corners, int))
 
 
-def _read_with_trimesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    data, kind = path.read_bytes(), path.suffix.lower()[1:]
-    if kind == "obj":  # geometry alone, so that no other file is opened
-        lines = re.findall(r"^[ \t]*([vf])[ \t]+([^#\n]*)", path.read_text("utf-8-sig", "replace"), re.MULTILINE)
-        if any(len(rest.split()) < 3 for _, rest in lines):
-            raise FocuskitError("truncated, with a vertex or face of fewer than three numbers")
-        data = re.sub(r"/\S*", "", "\n".join(" ".join([key, *rest.split()]) for key, rest in lines)).encode()
-    elif b"endsolid" not in data[-1024:].lower():
-        declared = int.from_bytes(data[80:84], "little")
-        if len(data) < 84 + 50 * declared:
+def _read_obj(content: bytes) -> _Polygons:
+    """Geometry alone is read, so that no other file is opened."""
+    text = re.sub(r"\\[ \t]*\n", " ", _text(content))
+    statements = re.findall(r"^[ \t]*(v|fo?|surf)[ \t]+(.*)", text, re.MULTILINE)
+    kinds = np.array([kind for kind, _ in statements], str)
+    faces = [rest for kind, rest in statements if kind.startswith("f")]
+    if "surf" in kinds and not faces:
+        raise FocuskitError("holds free-form surfaces, whose vertices do not lie on them; export it as polygons")
+    sizes = np.array([len(face.split()) for face in faces], int)
+    if len(sizes) and sizes[-1] < 3 and not text.endswith("\n"):
+        raise FocuskitError("truncated, with a face of fewer than three corners")
+    corners = np.array(re.sub(r"/\S*", "", " ".join(faces)).split(), int)
+    # A negative number counts back from the last vertex above its face.
+    above = np.cumsum(kinds == "v")[np.char.startswith(kinds, "f")]
+    corners = np.where(corners < 0, corners + np.repeat(above, sizes), corners - 1)
+    return _Polygons(_vertices([rest for kind, rest in statements if kind == "v"]), sizes, corners)
+
+
+def _read_stl(content: bytes) -> _Polygons:
+    """The length tells binary from text, since binary files may start with `solid` too."""
+    declared = int.from_bytes(content[80:84], "little")
+    if len(content) >= 84 + 50 * declared and declared:
+        check_count(declared)
+        facet = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
+        vertices = np.frombuffer(content, facet, declared, 84)["corners"].reshape(-1, 3).astype(np.float64)
+    else:
+        text = content.decode("ascii", "replace").lower()
+        if "endsolid" not in text[-1024:].replace("end solid", "endsolid"):
             raise FocuskitError("truncated or not an STL file, since it is shorter than its header says")
-        data = data[: 84 + 50 * declared]
-    parts = trimesh.load_scene(io.BytesIO(data), kind, process=False).geometry.values() if data else []
-    if meshes := [part for part in parts if isinstance(part, trimesh.Trimesh)]:
-        return trimesh.util.append_faces([mesh.vertices for mesh in meshes], [mesh.faces for mesh in meshes])
-    return np.concatenate([np.empty((0, 3)), *(part.vertices for part in parts)]), np.empty((0, 3), int)
+        vertices = _vertices(re.findall(r"\svertex\s+([-+.\d]\S*[ \t]+\S+[ \t]+\S+)", text))
+        check_complete(len(vertices), 3 * text.count("endloop"), "corners of faces")
+    return _Polygons(vertices, np.full(len(vertices) // 3, 3), np.arange(len(vertices)))

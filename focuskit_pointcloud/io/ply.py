@@ -1,170 +1,232 @@
-"""PLY, kept as records so that every property, comment and face survives a rewrite."""
+"""PLY, kept as its header and its elements, so that every property, comment and face survives a rewrite."""
 
-from dataclasses import dataclass, field
-from itertools import groupby
+import re
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from focuskit.support.errors import FocuskitError
-from focuskit_pointcloud.io import records
-from focuskit_pointcloud.io.scan import MARK, Columns, Scan, check_complete, check_count
+from focuskit_pointcloud.io import lines, ply_references, records, splats
+from focuskit_pointcloud.io.draft import Draft
+from focuskit_pointcloud.io.frame import Frame
+from focuskit_pointcloud.io.ply_elements import Element, Property
+from focuskit_pointcloud.io.scan import MARK, Columns, Rewritten, Scan, check_count
+from focuskit_pointcloud.io.surface import strip_triangles, surface_samples, triangulate
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
 _TYPES |= {"double": "f8"}
-_ORDERS: dict[str, Any] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
-_CORNERS = ("vertex_indices ", "vertex_index ", "vertex1", "vertex2")
-
-
-@dataclass
-class _Element:
-    """Rows come in runs whose lists have equal lengths. List `a` is the fields `a`, `a 0`, `a 1`..."""
-
-    name: str
-    count: int
-    properties: list[list[str]] = field(default_factory=list)
-    runs: list[np.ndarray] = field(default_factory=list)
+_ORDERS = {"ascii": "<", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
 class Ply(Scan):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, content: bytes) -> None:
         super().__init__(path)
-        self.comments: list[bytes] = []
-        self.elements: dict[str, _Element] = {}
-        with path.open("rb") as file:
-            if file.readline(16).decode("utf-8-sig", "replace").strip().lower() != "ply":
-                raise FocuskitError("not a PLY file, since it does not start with 'ply'")
-            while (line := file.readline().strip()) != b"end_header":
-                if not file.peek(1):
-                    raise FocuskitError("truncated, within its header")
-                self._declare(line)
-            if "vertex" not in self.elements:
-                raise FocuskitError("has no vertex element")
-            check_count(self.elements["vertex"].count)
-            (self._read_text if self.encoding == "ascii" else self._read_binary)(file.read())
-        runs = self.elements["vertex"].runs
-        if len(runs) > 1:
-            raise FocuskitError("its vertices hold lists of varying length, which are not supported")
-        self.points = records.coordinates(self.columns()) if runs else np.empty((0, 3))
+        self.text = None
+        if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+            self.text = lines.Lines(content)
+            content = self.text.text.encode()
+        body = self._read_header(content)
+        if "vertex" not in self.elements:
+            raise FocuskitError("has no vertex element")
+        check_count(self.elements["vertex"].count)
+        self.surplus = False
+        if self.encoding == "ascii":
+            self._read_text(bytes(body).decode("ascii", "replace").rstrip("\0\x1a"))
+        else:
+            for element in self.elements.values():
+                body = body[element.unpack(body) :]
+            self.surplus = len(body) > 2
+        self.vertices = self.elements["vertex"].scalars()
+        self.packed = "packed_position" in self.vertices and "chunk" in self.elements
+        if self.packed:
+            harmonics = self.elements["sh"].scalars() if "sh" in self.elements else {}
+            self.vertices = splats.unpack(self.vertices, self.elements["chunk"].scalars(), harmonics)
+        self.points = records.coordinates(self.columns())
+        self.frame = self.frame.or_noted("".join(self.header))
 
-    def _declare(self, line: bytes) -> None:
-        match line.decode("utf-8", "replace").split():
+    def _read_header(self, content: bytes) -> memoryview:
+        """Declare the elements, and return the body."""
+        start = re.match(rb"(?:\xef\xbb\xbf)?\s*ply[ \t]*(\r*\n|\r)", content, re.IGNORECASE)
+        if not start:
+            raise FocuskitError("not a PLY file, since it does not start with 'ply'")
+        self.line_end = start[1].decode()
+        # A binary body may itself start with a line feed.
+        end = re.search(rb"[\r\n][ \t]*end_header[ \t]*" + (b"\r" if start[1] == b"\r" else rb"(\r*\n|\r|\Z)"), content)
+        if not end:
+            raise FocuskitError("truncated, within its header")
+        self.header = lines.split(content[: end.end()].decode("utf-8", "surrogateescape"))
+        self.elements: dict[str, Element] = {}
+        self.encoding = ""
+        for line in self.header:
+            self._declare(line.split())
+        return memoryview(content)[end.end() :]
+
+    def _declare(self, words: list[str]) -> None:
+        match words:
             case ["format", encoding, *_]:
-                self.encoding = encoding
-            case ["element", name, count]:
-                self.elements[name] = _Element(name, int(count))
-            case ["property", *words]:
-                [*self.elements.values()][-1].properties.append(words)
-            case [_, *_]:
-                self.comments.append(line)
+                self.encoding = encoding.lower()
+            case ["element", name, count, *_]:
+                if name in self.elements or int(count) < 0:
+                    raise FocuskitError(f"declares the element {name} twice, or with a negative count")
+                self.elements[name] = Element(name, int(count))
+            case ["property", "list", length, kind, *name]:
+                self._add(" ".join(name), Property(self._type(kind), self._type(length)))
+            case ["property", kind, *name]:
+                self._add(" ".join(name), Property(self._type(kind)))
 
-    def _layout(self, element: _Element, row: list[bytes] | memoryview) -> tuple[np.dtype, list[str]]:
-        """The record type of the row that starts here, and the fields that give its lists' lengths."""
-        fields: list[tuple[str, np.dtype]] = []
-        lengths = []
-        for *kinds, name in element.properties:
-            types = [np.dtype(_TYPES.get(kind, kind)).newbyteorder(_ORDERS[self.encoding]) for kind in kinds[-2:]]
-            length = 0
-            if kinds[0] == "list":
-                at = sum(dtype.itemsize for _, dtype in fields)
-                length = int(row[len(fields)] if isinstance(row, list) else np.frombuffer(row, types[0], 1, at)[0])
-                check_complete(min(len(row), 2**16), length, "list entries")
-                lengths.append(name)
-            fields += [(name, types[0]), *((f"{name} {slot}", types[-1]) for slot in range(length))]
-        return np.dtype(fields), lengths
+    def _add(self, name: str, kind: Property) -> None:
+        properties = [*self.elements.values()][-1].properties
+        while name in properties:  # PCL names all its padding `_`
+            name += "_"
+        properties[name] = kind
 
-    def _read_text(self, body: bytes) -> None:
-        lines, at = [line for line in body.splitlines() if line.strip()], 0
-        for element in self.elements.values():
-            rows, at = lines[at : at + element.count], at + element.count
-            check_complete(len(rows), element.count, f"{element.name} rows")
-            ragged = any(words[0] == "list" for words in element.properties)
-            for _, group in groupby(rows, lambda row: len(row.split())) if ragged else groupby(rows, bool):
-                run = list(group)
-                element.runs.append(records.parse(run, self._layout(element, run[0].split())[0]))
+    def _type(self, name: str) -> np.dtype:
+        if self.encoding not in _ORDERS:
+            raise FocuskitError(f"has the format {self.encoding!r}, expected one of {', '.join(_ORDERS)}")
+        if name not in _TYPES and not re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)", name):
+            raise FocuskitError(f"has a property of the unknown type {name!r}")
+        return np.dtype(_TYPES.get(name, name)).newbyteorder("<" if _ORDERS[self.encoding] == "<" else ">")
 
-    def _read_binary(self, body: bytes) -> None:
-        rest = memoryview(body)
-        for element in self.elements.values():
-            done, window = 0, element.count
-            while done < element.count and element.properties:
-                dtype, lengths = self._layout(element, rest) if len(rest) else (np.dtype("u1"), [])
-                run = np.frombuffer(rest, dtype, min(window, element.count - done, len(rest) // dtype.itemsize))
-                if not len(run):
-                    check_complete(done, element.count, f"{element.name} rows")
-                for name in lengths:
-                    run = run[: (run[name] != run[name][0]).argmax() or len(run)]
-                element.runs.append(run)
-                done, window, rest = done + len(run), 64 + 2 * len(run), rest[run.nbytes :]
+    def _read_text(self, body: str) -> None:
+        rows = [line for line in lines.split(body) if not line.isspace()]
+        if rows and rows[-1][-1] not in "\r\n":
+            rows[-1] += self.line_end
+        elements = [element for element in self.elements.values() if element.properties]
+        declared = sum(element.count for element in elements)
+        if len(rows) >= declared and self._read_rows(elements, rows):
+            self.surplus = len(rows) > declared
+            return
+        # The specification lets any white space part the numbers, so a row need not be a line.
+        numbers = _numbers(rows)
+        for element in elements:
+            element.lines = None
+            numbers = numbers[element.read_numbers(numbers) :]
+        if len(numbers):
+            raise FocuskitError("its rows hold more numbers than its header declares")
+
+    def _read_rows(self, elements: list[Element], rows: list[str]) -> bool:
+        """Read a body of one row a line. Returns whether it is one."""
+        at = 0
+        for element in elements:
+            element.lines, at = rows[at : at + element.count], at + element.count
+            numbers = _numbers(element.lines)
+            try:
+                if element.read_numbers(numbers) < len(numbers):
+                    return False
+            except FocuskitError:
+                return False
+        return True
 
     def columns(self) -> Columns:
-        return records.split(self.elements["vertex"].runs[0])
+        return records.axes_first(self.vertices)
 
     def extras(self) -> list[str]:
-        return [f"{name} elements" for name, element in self.elements.items() if name != "vertex" and element.count]
+        held = ("vertex", "chunk", "sh") if self.packed else ("vertex",)
+        extras = [f"{name} elements" for name, element in self.elements.items() if name not in held and element.count]
+        extras += [f"the list {name} of each point" for name in self.elements["vertex"].lengths]
+        if any(re.match(r"comment\s+(?!focuskit )\S|obj_info", line) for line in self.header):
+            extras.append("the comments of the header")
+        return extras + self._unread()
+
+    def _unread(self) -> list[str]:
+        return ["what follows the rows that the header declares"] if self.surplus else []
+
+    def has_faces(self) -> bool:
+        return bool(self._faces())
+
+    def _faces(self) -> list[tuple[Element, str]]:
+        """The elements that hold polygons or strips, each with the property of their corners."""
+        return [
+            (element, key)
+            for element in self.elements.values()
+            for key, lengths in element.lengths.items()
+            if (element.name == "face" or ply_references.is_strip(element)) and lengths.max(initial=0) > 2
+            if ply_references.target(element, key, self.elements) == "vertex"
+        ]
+
+    def _is_coarse(self, count: int) -> bool:
+        """Whether this is a mesh with fewer than `count` different vertices."""
+        if not self.has_faces() or not self.valid.all():
+            return False
+        return len(super().sample(count, np.random.default_rng(0))[1]) < count
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A mesh with too few vertices gives surface samples, each standing for its nearest vertex."""
-        if not (polygons := self._coarse_faces(count)):
+        if not self._is_coarse(count):
             return super().sample(count, rng)
-        from focuskit_pointcloud.io.mesh import fan, surface_samples
-
-        faces = np.concatenate([fan(np.stack([run[name] for name in _corner_fields(run)], 1)) for run in polygons])
-        return surface_samples(self.points, faces, count, rng)
+        triangles = [
+            strip_triangles(ply_references.strips(element, key))
+            if ply_references.is_strip(element)
+            else triangulate(self.points, element.lengths[key], element.values[key].astype(np.int64))
+            for element, key in self._faces()
+        ]
+        return surface_samples(self.points, np.concatenate(triangles), count, rng)
 
     def notes(self, count: int) -> list[str]:
-        return ["faces were sampled, each sample under its nearest vertex's number"] * bool(self._coarse_faces(count))
+        if self._is_coarse(count):
+            return ["faces were sampled, each sample under its nearest vertex's number"]
+        return super().notes(count)
 
-    def _coarse_faces(self, count: int) -> list[np.ndarray]:
-        runs = self.elements["face"].runs if "face" in self.elements else []
-        return [run for run in runs if len(_corner_fields(run)) > 2 and len(self.points) < count and self.valid.all()]
+    def rewrite(self, suffix: str, keep: np.ndarray, marks: np.ndarray | None) -> Rewritten:
+        if self.packed and marks is None:  # a splat's chunk goes by its row, so packing again would move the splats
+            comments = [line.strip() for line in self.header if line.startswith("comment")]
+            kept = {name: values[keep] for name, values in self.vertices.items()}
+            return _new(kept, comments), ["the compression of the splats", *self._unread()]
+        elements = ply_references.without_vertices(self.elements, keep)
+        if marks is not None:
+            elements["vertex"] = _marked(elements["vertex"], marks)
+        header = "".join(self._header(elements))
+        if self.encoding == "ascii":
+            text = [header, *(element.text(self.line_end) for element in elements.values())]
+            content = self.text.encode(text) if self.text else "".join(text).encode("utf-8", "surrogateescape")
+        else:
+            content = b"".join(
+                [header.encode("utf-8", "surrogateescape"), *(part.pack() for part in elements.values())]
+            )
+        return content, self._unread()
 
-    def rewrite(self, path: Path, keep: np.ndarray, marks: np.ndarray | None) -> None:
-        elements = []
-        for element in self.elements.values():
-            properties = element.properties
-            if element.name == "vertex":
-                runs = [records.marked(element.runs[0], marks)[keep]]
-                if marks is not None and all(words[-1] != MARK for words in properties):
-                    properties = [*properties, ["uchar", MARK]]
-            else:
-                renumbered = keep.cumsum() - 1
-                runs = [_without_lost_corners(run, keep, renumbered) for run in element.runs]
-            elements.append(_Element(element.name, sum(map(len, runs)), properties, runs))
-        _save(path, self.encoding, self.comments, elements)
+    def _header(self, elements: dict[str, Element]) -> list[str]:
+        """The header as it was, with the new counts and the property of the marks."""
+        header, name, last = [], "", 0
+        for line in self.header:
+            words = line.split()
+            if words[:1] == ["element"]:
+                name = words[1]
+                line = re.sub(r"(?<=\s)\d+(?=\s)", str(elements[name].count), line, count=1)
+            header.append(line)
+            if words[:1] == ["property"] and name == "vertex":
+                last = len(header)
+        if MARK in elements["vertex"].properties and MARK not in self.elements["vertex"].properties:
+            header.insert(last, f"property uchar {MARK}{self.line_end}")
+        return header
 
     @staticmethod
-    def create(path: Path, columns: Columns) -> None:
-        columns, names = records.numeric(columns, ".ply"), {code: name for name, code in _TYPES.items()}
-        properties = [[names[values.dtype.str[1:]], name] for name, values in columns.items()]
-        vertices = records.join(columns)
-        _save(path, "binary_little_endian", [], [_Element("vertex", len(vertices), properties, [vertices])])
+    def create(draft: Draft) -> bytes:
+        draft.numeric()
+        draft.colours(8)
+        note = draft.note(Frame())
+        return _new(draft.columns, [f"comment {note}"] if note else [])
 
 
-def _corner_fields(run: np.ndarray) -> list[str]:
-    return [name for name in run.dtype.names or () if name.startswith(_CORNERS)]
+def _numbers(rows: list[str]) -> np.ndarray:
+    """All numbers in the lines, one after another."""
+    with suppress(ValueError):
+        return np.loadtxt(rows, ndmin=2, comments=None).ravel() if rows else np.empty(0)
+    return np.array(lines.standard_numbers(" ".join(rows)).split(), np.float64)
 
 
-def _without_lost_corners(run: np.ndarray, keep: np.ndarray, renumbered: np.ndarray) -> np.ndarray:
-    """The faces or edges whose vertices are all kept, under the vertices' new numbers."""
-    for name in _corner_fields(run):
-        if ((run[name] < 0) | (run[name] >= len(keep))).any():
-            raise FocuskitError("a face names a vertex that the file does not have")
-        run = run[keep[run[name]]]
-        run[name] = renumbered[run[name]]
-    return run
+def _marked(vertices: Element, marks: np.ndarray) -> Element:
+    rows = None
+    if vertices.lines is not None and MARK not in vertices.properties:
+        rows = [lines.with_cell(line, " ", mark) for line, mark in zip(vertices.lines, marks.tolist(), strict=True)]
+    properties = vertices.properties | {MARK: vertices.properties.get(MARK, Property(np.dtype("u1")))}
+    return replace(vertices, properties=properties, values=vertices.values | {MARK: marks}, lines=rows)
 
 
-def _save(path: Path, encoding: str, comments: list[bytes], elements: list[_Element]) -> None:
-    header = [b"ply", f"format {encoding} 1.0".encode(), *comments]
-    for element in elements:
-        header.append(f"element {element.name} {element.count}".encode())
-        header += [" ".join(["property", *words]).encode() for words in element.properties]
-    with path.open("wb") as file:
-        file.write(b"\n".join([*header, b"end_header\n"]))
-        for run in (run for element in elements for run in element.runs):
-            if encoding == "ascii":
-                records.print_to(file, run)
-            else:
-                file.write(run.tobytes())
+def _new(columns: Columns, comments: list[str]) -> bytes:
+    names = {code: name for name, code in _TYPES.items()}
+    header = ["ply", "format binary_little_endian 1.0", *comments, f"element vertex {len(columns['x'])}"]
+    header += [f"property {names[values.dtype.str[1:]]} {name}" for name, values in columns.items()]
+    return "\n".join([*header, "end_header\n"]).encode("utf-8", "surrogateescape") + records.join(columns).tobytes()

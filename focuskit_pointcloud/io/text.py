@@ -1,8 +1,9 @@
 """XYZ, PTS, CSV and TXT. A rewrite copies the kept lines, so every digit and column stays."""
 
-import codecs
 import csv
+import io
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,174 +11,206 @@ import numpy as np
 
 from focuskit.support.errors import FocuskitError
 from focuskit.support.text import inert
-from focuskit_pointcloud.io.scan import AXES, MARK, Columns, Scan, check_complete, check_count
+from focuskit_pointcloud.io import lines, text_names
+from focuskit_pointcloud.io.attributes import COLOURS, standard_names, unnamed
+from focuskit_pointcloud.io.draft import Draft
+from focuskit_pointcloud.io.frame import Frame
+from focuskit_pointcloud.io.scan import AXES, MARK, Columns, Rewritten, Scan, check_complete, check_count
+from focuskit_pointcloud.io.text_layout import MISSING, NUMBER, Layout, number
 
-_DELIMITERS = (";", "\t", "|", ",", None)
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-_NO_ROW = re.compile(r'[\s,;|"]*($|#(?!N/A)|//|\x1a)')
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
-_NAMES = {"x": ("x", "easting", "east"), "y": ("y", "northing", "north"), "z": ("z", "elevation", "height", "altitude")}
-_PTS_NAMES = {4: ["intensity"], 6: ["red", "green", "blue"], 7: ["intensity", "red", "green", "blue"]}
+_PTS_NAMES = {1: ["intensity"], 2: ["intensity"], 4: ["intensity", *COLOURS], 5: ["intensity", *COLOURS]}
 
 
 class Text(Scan):
-    """Rows of numbers under optional titles, comments, a header of names and PTS count lines."""
-
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, content: bytes) -> None:
         super().__init__(path)
-        with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-            if "\0" in file.read(4096):
-                raise FocuskitError("is binary or UTF-16, expected UTF-8 text")
-            file.seek(0)
-            self.lines = file.readlines()
-        with path.open("rb") as raw:  # spreadsheets need their byte-order mark back
-            self.encoding = "utf-8-sig" if raw.read(3) == codecs.BOM_UTF8 else "utf-8"
-        filled = [at for at, line in enumerate(self.lines) if not _NO_ROW.match(line)]
-        first = self._find_first_row(filled)
-        self.width = len(self._fields(self.lines[first]))
-        self.header, self.names, self.axes = self._find_header(first)
-        faulty = [at for at in filled[:200] if at < first and at != self.header and self._looks_like_row(at)]
-        first = min([first, *faulty])  # no title, so it must be reported
-        self.counts = [at for at in filled if self.lines[at].strip().isdecimal() and self._is_count(at, first)]
-        counts = set(self.counts)
-        self.rows = np.array([at for at in filled if at >= first and at not in counts])
-        check_count(len(self.rows))
-        for at, found in zip(self.counts, self._per_count(self.rows), strict=True):
-            check_complete(found, int(self.lines[at]))
+        self.text = lines.Lines(content)
+        self.lines = self.text.split()
+        self.layout = layout = Layout(self.lines, self.suffix)
+        check_count(len(layout.rows))
+        for at, found in zip(layout.counts, self._per_count(layout.rows), strict=True):
+            check_complete(found, int(self.lines[at].strip(" \t\r\n,;")))
         self.points = self._coordinates()
-        if len(self._fields(self.lines[self.rows[-1]])) < self.width and self.lines[self.rows[-1]][-1] not in "\r\n":
-            raise FocuskitError(f"truncated, within line {self.rows[-1] + 1}")
-        if self.header is None and self.width > 3 and len(self.rows) > 9 and (np.diff(self.points[:, 0]) == 1).all():
-            raise FocuskitError("its first column counts the rows; add a header line that names x, y and z")
+        last = layout.rows[-1]
+        if self.lines[last][-1] not in "\r\n" and len(layout.cells(last)) < self._narrowest():
+            raise FocuskitError(f"truncated, within line {last + 1}")
+        if len(layout.names) > max(layout.axes):
+            self.frame = text_names.frame_of(*(layout.names[at] for at in layout.axes[::2]))
 
-    def _fields(self, line: str) -> list[str]:
-        if self.delimiter is None and '"' not in line:
-            return line.split()
-        line = line.strip("\r\n") if self.delimiter else " ".join(line.split())
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=self.delimiter or " "), [])]
-
-    def _find_first_row(self, filled: list[int]) -> int:
-        """The first line that some delimiter splits into three numbers, or two and a gap."""
-        for at in filled[:200]:
-            for self.delimiter in _DELIMITERS:
-                fields = self._fields(self.lines[at])
-                numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in fields)
-                words = sum(cell.lower() not in _MISSING for cell in fields) - numbers
-                if len(fields) >= 3 and (numbers >= 3 or (numbers and not words)) and (self.delimiter or words < 2):
-                    return at
-        raise FocuskitError("has no line with three numbers for x, y and z")
-
-    def _looks_like_row(self, at: int) -> bool:
-        fields = self._fields(self.lines[at])
-        return len(fields) == self.width and sum(bool(_NUMBER.fullmatch(cell)) for cell in fields) >= 2
-
-    def _find_header(self, first: int) -> tuple[int | None, list[str], list[int]]:
-        """The header's line, the names of all columns, and the columns of x, y and z."""
-        for at in reversed(range(first)):
-            names = self._fields(self.lines[at].lstrip("#/ "))
-            if (axes := _axes(names)) and max(axes) < self.width:
-                return at, names, axes
-        for line in self.lines[:first]:
-            names = self._fields(line)
-            if not _NO_ROW.match(line) and self.delimiter and self.width > 3 and sum(map(bool, names)) == self.width:
-                raise FocuskitError(f"cannot tell x, y and z among the columns {', '.join(names[:8])}; name them so")
-        fields = self._fields(self.lines[first])
-        start = next(at for at, cell in enumerate(fields) if _NUMBER.fullmatch(cell)) if self.width > 3 else 0
-        start = min(start, self.width - 3)
-        known = _PTS_NAMES.get(self.width, []) if self.suffix == ".pts" and not start else []
-        return None, [*[""] * start, *AXES, *known], [start, start + 1, start + 2]
-
-    def _is_count(self, at: int, first: int) -> bool:
-        """PTS puts the number of points above each scan."""
-        return at == first - 1 or (self.suffix == ".pts" and at < len(self.lines) - 1)
+    def _narrowest(self) -> int:
+        """The fewest cells in the rows above the last."""
+        return min((len(self.layout.cells(at)) for at in self.layout.rows[-200:-1]), default=self.layout.width)
 
     def _per_count(self, rows: np.ndarray) -> list[int]:
-        return np.diff(np.searchsorted(rows, [*self.counts, len(self.lines)])).tolist()
+        return np.diff(np.searchsorted(rows, [*self.layout.counts, len(self.lines)])).tolist()
+
+    def _plain_numbers(self, columns: Sequence[int]) -> np.ndarray | None:
+        """These columns `(N, len(columns))`, if NumPy reads all their cells as they are or with a decimal comma."""
+        rows, delimiter = [self.lines[at] for at in self.layout.rows.tolist()], self.layout.delimiter
+        if delimiter != "," and "," in rows[0] and not any("." in row for row in rows):
+            rows = [row.replace(",", ".") for row in rows]
+        with suppress(ValueError):
+            table = np.loadtxt(rows, delimiter=delimiter, usecols=columns, quotechar='"', ndmin=2, comments=None)
+            if len(table) == len(rows):  # an open quotation mark swallows lines
+                return table
+        return None
 
     def _coordinates(self) -> np.ndarray:
-        with suppress(ValueError):
-            lines = (self.lines[at] for at in self.rows)
-            points = np.loadtxt(lines, delimiter=self.delimiter, usecols=self.axes, quotechar='"', ndmin=2)
-            if len(points) == len(self.rows):
-                return points
-        # Decimal commas, gaps, a quotation mark that swallows lines, or a fault: go line by line.
-        points, seen = np.empty((len(self.rows), 3)), set()
-        for row, at in enumerate(self.rows):
-            fields = self._fields(self.lines[at])
-            if len(fields) <= max(self.axes):
+        layout = self.layout
+        points = self._plain_numbers(layout.axes)
+        if points is not None:
+            return points
+        points, seen = np.empty((len(layout.rows), 3)), set()
+        for row, at in enumerate(layout.rows):
+            cells = layout.cells(at)
+            if len(cells) <= max(layout.axes):
                 raise FocuskitError(
-                    f"line {at + 1} has {len(fields)} of {self.width} columns; "
+                    f"line {at + 1} has {len(cells)} of {layout.width} columns; "
                     "is the file truncated, or a cell broken over lines?"
                 )
-            for axis, column in enumerate(self.axes):
-                cell = fields[column]
-                if cell.lower() not in _MISSING and not _NUMBER.fullmatch(cell):
+            for axis, column in enumerate(layout.axes):
+                cell = cells[column].partition(" #")[0]
+                if cell.lower() not in MISSING and not NUMBER.fullmatch(cell):
                     raise FocuskitError(f"line {at + 1} has {cell[:30]!r} for {AXES[axis]}, expected a plain number")
                 seen |= {".", ","} & set(cell)
                 if len(seen) == 2:
                     raise FocuskitError(f"line {at + 1} has {cell!r} after another decimal mark; use only . or only ,")
-                points[row, axis] = _number(cell)
+                points[row, axis] = number(cell)
         return points
 
+    def _other_columns(self) -> dict[int, np.ndarray]:
+        """The values of each column that is neither a coordinate nor empty and unnamed."""
+        layout = self.layout
+        widths = {len(self.lines[at].split(layout.delimiter)) for at in layout.rows.tolist()}
+        others = [at for at in range(max(widths)) if at not in layout.axes]
+        if not others:
+            return {}
+        table = self._plain_numbers(others) if len(widths) == 1 else None
+        if table is not None and not (np.abs(table) > 2**53).any():
+            first = layout.cells(layout.rows[0])
+            return {at: _narrowed(values, first[at]) for at, values in zip(others, table.T, strict=True)}
+        rows = [layout.cells(at) for at in layout.rows]
+        cells = {at: [row[at] if at < len(row) else "" for row in rows] for at in others}
+        return {at: _typed(cells[at]) for at in others if any(cells[at]) or any(layout.names[at : at + 1])}
+
     def columns(self) -> Columns:
-        columns, table = super().columns(), [self._fields(self.lines[at]) for at in self.rows]
-        for at in sorted(set(range(max(map(len, table)))) - set(self.axes)):
-            name = self.names[at] if at < len(self.names) else ""
-            cells = [fields[at] if at < len(fields) else "" for fields in table]
-            if name or any(cells):
-                columns[name if name and name not in columns else f"column_{at + 1}"] = _typed(cells)
+        columns, others, names = super().columns(), self._other_columns(), self.layout.names
+        if not names:
+            after = max(self.layout.axes) + 1
+            rest = [values for at, values in others.items() if at >= after]
+            known = _PTS_NAMES.get(len(rest)) if self.suffix == ".pts" and after == 3 else None
+            names = [""] * after + (known or list(unnamed(rest, after + 1)))
+        for at, values in others.items():
+            name = names[at] if at < len(names) else ""
+            columns[name if name and name not in columns else f"column_{at + 1}"] = values
         return columns
 
-    def rewrite(self, path: Path, keep: np.ndarray, marks: np.ndarray | None) -> None:
-        lines = list(self.lines)
-        for at, count in zip(self.counts, self._per_count(self.rows[keep]), strict=True):
-            lines[at] = re.sub(r"\d+", str(count), lines[at])
+    def extras(self) -> list[str]:
+        layout = self.layout
+        table = {*layout.counts, layout.header}
+        others = np.setdiff1d(np.arange(len(self.lines)), layout.rows, assume_unique=True).tolist()
+        if any(at not in table and self.lines[at].strip(' \t\r\n,;|"\x1a') for at in others):
+            return ["the titles, comments and totals"]
+        return []
+
+    def rewrite(self, suffix: str, keep: np.ndarray, marks: np.ndarray | None) -> Rewritten:
+        layout, out = self.layout, list(self.lines)
+        for at, count in zip(layout.counts, self._per_count(layout.rows[keep]), strict=True):
+            out[at] = re.sub(r"\d+", str(count), out[at])
         if marks is not None:
-            again = self.names[-1] == MARK
-            added = zip(self.rows, marks, strict=True)
-            for at, value in added if self.header is None else [(self.header, MARK), *added]:
-                line = lines[at].rstrip("\r\n")
-                start = re.sub(r"[^\w]\w*$", "", line) if again else line
-                lines[at] = f"{start}{self.delimiter or ' '}{value}{lines[at][len(line) :]}"
-        for at in self.rows[~keep]:
-            lines[at] = ""
-        with path.open("w", encoding=self.encoding, errors="surrogateescape", newline="") as file:
-            file.writelines(lines)
+            self._add_marks(out, marks)
+        for at in layout.rows[~keep].tolist():
+            out[at] = ""
+        stale = not keep.all() and any(re.search(r"\d", out[at]) for at in layout.summaries)
+        return self.text.encode(out), ["the truth of the totals, which still count the removed points"] if stale else []
+
+    def _add_marks(self, out: list[str], marks: np.ndarray) -> None:
+        """Short rows are filled up first, so that the marks stand in one column."""
+        layout = self.layout
+        again, delimiter = layout.names[-1:] == [MARK], layout.delimiter or " "
+        cells: dict[int, object] = dict(zip(layout.rows.tolist(), marks.tolist(), strict=True))
+        widths = {at: len(layout.cells(at) if '"' in out[at] else out[at].split(layout.delimiter)) for at in cells}
+        if layout.header is not None:
+            cells[layout.header], widths[layout.header] = MARK, len(layout.names)
+        widest, gap = max(widths.values()), layout.delimiter or " n/a"
+        for at, cell in cells.items():
+            out[at] = lines.with_cell(out[at], gap * (widest - widths[at]) + delimiter, cell, again)
 
     @staticmethod
-    def create(path: Path, columns: Columns) -> None:
-        suffix, count = path.suffix.lower(), len(columns["x"])
-        with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-            writer = csv.writer(file, delimiter={".csv": ",", ".tsv": "\t"}.get(suffix, " "), lineterminator="\n")
-            if suffix != ".xyz":
-                writer.writerow([count] if suffix == ".pts" else map(inert, columns))
-            for at in range(0, count, 2**16):
-                parts = [values[at : at + 2**16].tolist() for values in columns.values()]
-                writer.writerows(zip(*(map(inert, p) if isinstance(p[0], str) else p for p in parts), strict=True))
+    def create(draft: Draft) -> bytes:
+        file = io.StringIO()
+        writer = csv.writer(file, delimiter={".csv": ",", ".tsv": "\t"}.get(draft.suffix, " "), lineterminator="\n")
+        if draft.suffix == ".pts":
+            _order_as_pts(draft)
+            writer.writerow([len(draft.columns["x"])])
+        elif draft.suffix == ".xyz":
+            _order_as_xyz(draft)
+        else:
+            writer.writerow(map(inert, _header(draft)))
+        numeric = all(values.dtype.kind in "biuf" for values in draft.columns.values())
+        for at in range(0, len(draft.columns["x"]), 2**16):
+            parts = [_cells(values[at : at + 2**16]) for values in draft.columns.values()]
+            if numeric:
+                file.write("\n".join(map(writer.dialect.delimiter.join, zip(*parts, strict=True))) + "\n")
+            else:
+                writer.writerows(zip(*parts, strict=True))
+        return file.getvalue().encode("utf-8", "surrogateescape")
 
 
-def _axes(names: list[str]) -> list[int] | None:
-    """The columns of x, y and z, under names such as `X`, `x (m)`, `position.x`, `Easting` or `Points:0`."""
-    words = [re.findall(r"[a-z]+|\d+", re.sub(r"[(\[].*", "", name.lower())) for name in names]
-    filler = {"m", "mm", "cm", "ft", "pos", "position", "point", "points", "coord", "coordinate"}
-    plain = [" ".join(word for word in parts if word not in filler) for parts in words]
-    axes = []
-    for number, axis in enumerate(AXES):
-        found = [plain.index(name) for name in _NAMES[axis] if name in plain]
-        axes += (found or [at for at, parts in enumerate(words) if parts == ["points", str(number)]])[:1]
-    return axes if len(axes) == 3 else None
+def _header(draft: Draft) -> list[str]:
+    """The names of the columns. Those of degrees say so, and thereby that z is up."""
+    degrees = draft.frame.degrees if draft.frame else "no"
+    plan = {"no": ["x", "y"], "xy": ["longitude", "latitude"], "yx": ["latitude", "longitude"]}[degrees]
+    draft.no_note(Frame() if degrees == "no" else Frame("z", degrees))
+    return [*plan, *list(draft.columns)[2:]]
 
 
-def _number(cell: str) -> float:
-    return np.nan if cell.lower() in _MISSING else float(cell.replace(",", "."))
+def _order_as_pts(draft: Draft) -> None:
+    """PTS is x, y, z, intensity and then red, green and blue."""
+    draft.numeric()
+    if draft.colours(8):
+        draft.columns.setdefault("intensity", np.zeros(len(draft.columns["x"]), np.uint8))
+        draft.only(["intensity", *COLOURS, MARK])
+    else:
+        draft.only(["intensity", MARK])
+    draft.no_names(["intensity", *COLOURS])
+    draft.no_note(Frame())
+
+
+def _order_as_xyz(draft: Draft) -> None:
+    """Viewers take the three columns after z as red, green and blue."""
+    draft.columns = standard_names(draft.columns)
+    draft.colours(8)
+    draft.colours_first()
+    draft.no_names(unnamed(list(draft.columns.values())[3:]) if len(draft.columns["x"]) else [])
+    draft.no_note(Frame())
+
+
+def _cells(values: np.ndarray) -> list[str]:
+    if values.dtype.kind in "biuf":
+        return list(map(str, (values.view(np.uint8) if values.dtype == bool else values).tolist()))
+    texts = [
+        cell.decode("utf-8", "surrogateescape") if isinstance(cell, bytes) else str(cell) for cell in values.tolist()
+    ]
+    return [str(inert(re.sub(r"[\r\n]+", " ", text))) or "n/a" for text in texts]
+
+
+def _narrowed(values: np.ndarray, first: str) -> np.ndarray:
+    """Numbers that were written as whole numbers, in the narrowest type that holds them."""
+    if not first.lstrip("-").isdecimal() or not (values == np.round(values)).all():
+        return values
+    low, high = int(values.min()), int(values.max())
+    types = ("u1", "i1", "u2", "i2", "u4", "i4", "i8")
+    return values.astype(next(kind for kind in types if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max))
 
 
 def _typed(cells: list[str]) -> np.ndarray:
     """The cells as the narrowest type that holds them: integers, floats or text."""
     try:
-        if not all(cell.lstrip("-").isdecimal() for cell in cells):
-            return np.array([_number(cell) for cell in cells])
-        whole = np.array(list(map(int, cells)), np.int64)
-        return whole.astype(np.result_type(np.min_scalar_type(whole.min()), np.min_scalar_type(whole.max())))
-    except (ValueError, OverflowError):
-        return np.array(cells)
+        if all(cell.lstrip("-").isdecimal() for cell in cells):
+            return _narrowed(np.array(list(map(int, cells)), np.int64), cells[0])
+        if all(cell.lower() in MISSING or NUMBER.fullmatch(cell) for cell in cells):
+            return np.array([number(cell) for cell in cells])
+    except OverflowError:
+        pass
+    return np.array(cells)
