@@ -12,7 +12,18 @@ from focuskit.support.files import atomic
 from focuskit_pointcloud.io.draft import Draft
 from focuskit_pointcloud.io.scan import AXES, MARK, MOST_BYTES, Columns, Scan, check_size
 
-__all__ = ["SUFFIXES", "Scan", "check_output", "is_scan", "read", "read_all", "suffix_of", "write", "write_cleaned"]
+__all__ = [
+    "SUFFIXES",
+    "Scan",
+    "check_output",
+    "is_scan",
+    "read",
+    "read_all",
+    "read_array",
+    "suffix_of",
+    "write",
+    "write_cleaned",
+]
 
 # Each module is imported on first use, since its library may take longer to load than the file.
 _FORMATS = {
@@ -52,10 +63,15 @@ def read(path: Path | str) -> Scan:
 
 def read_all(path: Path | str) -> list[Scan]:
     """Every scan in a file: one, or `M` for an array of shape `(M, N, 3)`."""
-    scan = _open(Path(path))
-    if scan.clouds == 1:
-        return [scan]
-    return [Scan.of(points, scan.up) for points in np.split(scan.points, scan.clouds)]
+    return _parts(_open(Path(path)))
+
+
+def read_array(array: np.ndarray) -> list[Scan]:
+    """Every scan in an array, as `read_all` gives them for the same array in an NPY file."""
+    from focuskit_pointcloud.io.arrays import InMemory
+
+    with np.errstate(all="ignore"):
+        return _parts(_finished(InMemory(np.asarray(array))))
 
 
 def write(path: Path | str, points: np.ndarray, attributes: Columns | None = None) -> None:
@@ -113,9 +129,7 @@ def _open(path: Path) -> Scan:
     kind = _format(path)
     try:
         with np.errstate(all="ignore"):
-            scan = kind(_unzipped(path), _load(path))
-            _check_points(scan)
-            scan.level()
+            return _finished(kind(_unzipped(path), _load(path)))
     except FocuskitError as error:
         raise FocuskitError(f"{path}: {error}") from error
     except MemoryError:
@@ -125,10 +139,16 @@ def _open(path: Path) -> Scan:
     except Exception as error:  # the libraries raise anything on a damaged file
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:120]
         raise FocuskitError(f"{path}: damaged, or not a {suffix_of(path)} file ({cause})") from error
-    return scan
 
 
-def _check_points(scan: Scan) -> None:
+def _parts(scan: Scan) -> list[Scan]:
+    if scan.clouds == 1:
+        return [scan]
+    return [Scan.of(points, scan.up) for points in np.split(scan.points, scan.clouds)]
+
+
+def _finished(scan: Scan) -> Scan:
+    """The scan in one unit of length, once it is known to hold points that can be used."""
     if not len(scan.points):
         raise FocuskitError("holds no points")
     if not scan.valid.any():
@@ -136,6 +156,8 @@ def _check_points(scan: Scan) -> None:
     points = scan.points if scan.valid.all() else scan.points[scan.valid]
     if max(points.max(), -points.min()) > np.finfo(np.float32).max:
         raise FocuskitError("holds coordinates over the limit of 3e38")
+    scan.level()
+    return scan
 
 
 def _load(path: Path) -> bytes:

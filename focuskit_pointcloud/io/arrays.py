@@ -77,6 +77,12 @@ class _Arrays(Scan):
         return self.arrays | kept | {self.main: self.arrays[self.main].compress(keep, self.axis)}
 
 
+class InMemory(_Arrays):
+    def __init__(self, array: np.ndarray) -> None:
+        super().__init__(Path())
+        self._adopt({"points": array})
+
+
 class Npy(_Arrays):
     def __init__(self, path: Path, content: bytes) -> None:
         super().__init__(path)

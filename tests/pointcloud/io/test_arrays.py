@@ -80,3 +80,10 @@ def test_hdf5_keeps_links_and_recounts(cleaned, tmp_path):
         stored["points"], stored["latest"], stored.attrs["num_points"] = MAP, h5py.SoftLink("/points"), 40
     with h5py.File(cleaned(tmp_path / "a.h5", THIRD)) as after:
         assert len(after["latest"]) == after.attrs["num_points"] == 26
+
+
+def test_an_array_in_memory_reads_as_its_file_would():
+    np.testing.assert_array_equal(io.read_array(MAP.T)[0].points, MAP)
+    assert len(io.read_array(np.stack([MAP, MAP]))) == 2
+    with pytest.raises(FocuskitError, match="no array of numbers with shape"):
+        io.read_array(MAP[:, :2])
