@@ -29,7 +29,7 @@ _FINALISTS = 2
 _MOST_COST = 0.003  # of clean accuracy
 _CLEAN_WEIGHT = 4  # clean input is the usual case
 _EDIT_PRICE = 0.05  # of editing a clean sample: harm that is too rare to show in the trial
-_FEWEST_OF_A_CLASS = 5
+_FEWEST_OF_A_CLASS = 20
 _LEVELS = (3, 5, 2, 4)
 
 
