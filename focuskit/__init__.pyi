@@ -35,6 +35,7 @@ from .training.calibrate import calibrate as calibrate
 from .training.job import refocus_train as refocus_train
 from .training.loop import train as train
 from .verdict.entropy import focus as focus
+from .verdict.monitor import Monitor as Monitor
 from .verdict.profile import FocusProfile as FocusProfile
 from .verdict.rules import CalibratedRule as CalibratedRule
 from .verdict.rules import SigmaRule as SigmaRule

@@ -74,6 +74,7 @@ def command(
     )
     outputs.write(analysis, json, html, csv)
     print_analysis(analysis)
-    if failures := limits.failures(analysis):
+    failures = limits.failures(analysis)
+    if failures:
         print(*(f"failed: {failure}" for failure in failures), sep="\n", file=sys.stderr)
         raise Exit(3)

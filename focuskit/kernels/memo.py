@@ -23,7 +23,8 @@ def remembering(memory: Memory) -> Iterator[Memory]:
 
 def recall(key: Hashable, compute: Callable[[], R]) -> R:
     """`compute()`, or what it gave for this key before, if a memory is in use."""
-    if (memory := _memory.get()) is None:
+    memory = _memory.get()
+    if memory is None:
         return compute()
     if key not in memory:
         memory[key] = compute()

@@ -87,6 +87,10 @@ class Modality(ABC):
         """A model that is not a focuskit checkpoint, or None if it is not of this modality."""
         return None
 
+    def adopt(self, made: Any) -> "Model | None":
+        """A model around a module that a factory made, or None if the module takes no input of this modality."""
+        return None
+
     def read_input(self, path: Any, card: ModelCard, seed: int = 0) -> Input | Sequence[Input]:
         """A user's file, or an array in its place, in the card's convention. A bad one raises `FocuskitError`."""
         raise NotImplementedError(f"{self.name} files cannot be read")

@@ -38,7 +38,8 @@ def summarise(sets: Sequence[SetResult], prediction: Side, baseline: Baseline | 
     correct = _correct(sets, prediction)
     clean = _score(correct, CLEAN, None)
     summary = Summary(clean_accuracy=clean.accuracy, clean_accuracy_interval=clean.accuracy_interval)
-    if corrupted := [row for name, row in correct.items() if name != CLEAN]:
+    corrupted = [row for name, row in correct.items() if name != CLEAN]
+    if corrupted:
         summary.corrupted_accuracy = float(np.mean(corrupted))
         summary.corrupted_accuracy_interval = bootstrap(np.mean(corrupted, axis=0)[None])
     if baseline is None or not baseline.corruptions.keys() <= correct.keys():

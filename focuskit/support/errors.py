@@ -1,10 +1,7 @@
 """The error raised for input that focuskit cannot use, and the messages that several places share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from pydantic import ValidationError
+from typing import Any
 
 
 class FocuskitError(ValueError):
@@ -18,13 +15,13 @@ def whole(name: str, value: float, least: int = 1) -> int:
     return value
 
 
-def first_fault(error: "ValidationError") -> str:
-    """The first field that failed, and why."""
+def first_fault(error: Any) -> str:
+    """The first field that failed in pydantic's `ValidationError`, and why."""
     fault = error.errors()[0]
     return f"{'.'.join(map(str, fault['loc'])) or error.title}: {fault['msg']}"
 
 
-def unreadable(path: Path, error: "ValidationError") -> FocuskitError:
+def unreadable(path: Path, error: Any) -> FocuskitError:
     """The error for a stored file whose fields are not those of its format."""
     for fault in error.errors():
         if fault["loc"] == ("version",) and isinstance(fault["input"], int):
