@@ -1,4 +1,4 @@
-"""An attack that keeps focus inside the model's normal range, so that no verdict flags it."""
+"""An attack that keeps focus inside the model's normal range, so that its focus does not give it away."""
 
 import math
 
@@ -55,8 +55,10 @@ class InFocus(Hinged):
             points = (task.points + offsets).requires_grad_()
             margins = task.margin(task.logits(points))
             # -1 and 1 are the ends of the normal range; steering starts half-way to them.
-            place = (2 * plain.refocuser.read(points.detach(), mask).focus - low - high) / max(high - low, 1e-6)
-            unseen = (margins.detach().mean(dim=0) < -1e-3) & (place.abs() < 1)
+            reading = plain.refocuser.read(points.detach(), mask)
+            assert reading.judgement is not None
+            place = (2 * reading.focus - low - high) / max(high - low, 1e-6)
+            unseen = (margins.detach().mean(dim=0) < -1e-3) & (place.abs() < 1) & ~reading.judgement.flagged
             best, found = torch.where(unseen[:, None, None], offsets, best), found | unseen
             fooling = direction(gradient(self.hinge(margins), points))
             focus = soft_focus(plain.refocuser, points, plain.logits_and_features(points)[1])

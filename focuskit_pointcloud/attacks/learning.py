@@ -1,6 +1,5 @@
 """Training and storing the small networks that attacks and defenses bring along."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -8,22 +7,11 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-import focuskit
 from focuskit.data.samples import Samples
 from focuskit.modality.recipe import rate_share
 from focuskit.support.errors import FocuskitError
 from focuskit.support.files import atomic
 from focuskit.support.progress import track
-
-
-def fingerprint(*parts: object) -> str:
-    """A file name that changes with these tensors and values, and with focuskit's version."""
-    digest = hashlib.sha256(focuskit.__version__.encode())
-    for part in parts:
-        digest.update(
-            part.detach().cpu().double().numpy().tobytes() if isinstance(part, Tensor) else repr(part).encode()
-        )
-    return digest.hexdigest()[:24]
 
 
 def minimise(

@@ -44,14 +44,19 @@ def measure(
         "moved": (outcome.offsets.norm(dim=2) > 1e-6).sum(dim=1),
         "dropped": torch.full_like(labels, max(points.shape[1] - attacked.shape[1], 0)),
     }
-    lists = {name: [None] * len(clean) if column is None else column.tolist() for name, column in columns.items()}
-    assert detector.profile is not None
+    lists: dict[str, list] = {
+        name: [None] * len(clean) if column is None else column.tolist() for name, column in columns.items()
+    }
     for when, clouds in (("before", points), ("after", attacked)):
         reading = detector.read(clouds, full_mask(clouds, None))
-        measured = reading.focus.cpu().numpy(), reading.sizes.cpu().numpy()
-        lists[f"focus_{when}"] = measured[0].tolist()
-        lists[f"score_{when}"] = detector.profile.normal_score(*measured).tolist()
-        lists[f"verdict_{when}"] = detector.rule.verdict(detector.profile, *measured).tolist()
+        judgement = reading.judgement
+        assert judgement is not None
+        lists[f"focus_{when}"] = reading.focus.tolist()
+        lists[f"score_{when}"] = judgement.focus_score.tolist()
+        lists[f"verdict_{when}"] = judgement.verdict.tolist()
+        lists[f"flagged_{when}"] = judgement.flagged.tolist()
+        lists[f"joint_p_value_{when}"] = judgement.joint_p_value.tolist()
+        lists["reasons"] = judgement.reasons  # Those of the attacked clouds come last, and stay.
     return [
         CloudResult.model_validate({"index": index, **{name: column[at] for name, column in lists.items()}})
         for at, index in enumerate(indices)

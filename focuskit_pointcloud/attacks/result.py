@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from focuskit.results.base import Reportable
 from focuskit.results.document import Records, Report
 from focuskit.results.metrics import Interval, auroc, bootstrap, wilson
+from focuskit.verdict.profile import either_side
 from focuskit.verdict.rules import Verdict
 from focuskit.view import View
 
@@ -26,6 +27,8 @@ class CloudResult(BaseModel):
         dropped: points that were removed; None in a file from before they were counted.
         focus_before: in the undefended model, as are `focus_after`, the verdicts, and the scores,
             which are standard normal on clean clouds.
+        flagged_before: by all the undefended model's detectors together, from the joint p-value.
+        reasons: why the adversarial cloud is flagged.
     """
 
     index: int
@@ -47,6 +50,23 @@ class CloudResult(BaseModel):
     score_after: float
     verdict_before: int
     verdict_after: int
+    flagged_before: bool
+    flagged_after: bool
+    joint_p_value_before: float
+    joint_p_value_after: float
+    reasons: list[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _judged_by_focus_alone(cls, row: Any) -> Any:
+        """Open a row that was stored when focus was the only detector."""
+        if not isinstance(row, dict) or "flagged_after" in row:
+            return row
+        row = dict(row)
+        for when in ("before", "after"):
+            row[f"flagged_{when}"] = row.get(f"verdict_{when}") != 0
+            row[f"joint_p_value_{when}"] = either_side(np.array(row.get(f"score_{when}"), float)).item()
+        return row
 
 
 class AttackFigures(BaseModel):
@@ -58,9 +78,9 @@ class AttackFigures(BaseModel):
         replayed_success_rate: on a fresh draw of a random defense.
         chamfer: the mean over the clouds that the attack turned from right to wrong, as are
             `hausdorff`, `l2`, `moved` and `focus_shift`.
-        detection_rate: the share of those clouds that focus flags; `false_alarm_rate` is the share
+        detection_rate: the share of those clouds that are flagged; `false_alarm_rate` is the share
             of clean clouds, and `detection_auroc` is for telling the two apart.
-        undetected_success_rate: successes that focus does not flag, over all clouds.
+        undetected_success_rate: successes that are not flagged, over all clouds.
     """
 
     samples: int
@@ -102,9 +122,9 @@ class AttackFigures(BaseModel):
             "success_rate": [row.success for row in rows],
             "success_rate_correct": [row.success for row in correct],
             "replayed_success_rate": [row.replayed for row in rows],
-            "undetected_success_rate": [row.success and not row.verdict_after for row in rows],
-            "false_alarm_rate": [row.verdict_before != 0 for row in rows],
-            "detection_rate": [row.verdict_after != 0 for row in turned],
+            "undetected_success_rate": [row.success and not row.flagged_after for row in rows],
+            "false_alarm_rate": [row.flagged_before for row in rows],
+            "detection_rate": [row.flagged_after for row in turned],
         }
         means = {
             "queries": [row.queries for row in rows if row.queries is not None],
@@ -118,8 +138,8 @@ class AttackFigures(BaseModel):
                     wilson(int(column.sum()), len(values)) if name in rates else bootstrap(column)
                 )
         if turned:
-            clean, attacked = [row.score_before for row in rows], [row.score_after for row in turned]
-            more["detection_auroc"] = auroc(np.abs(clean), np.abs(attacked))
+            clean = [-row.joint_p_value_before for row in rows]
+            more["detection_auroc"] = auroc(clean, [-row.joint_p_value_after for row in turned])
         return cls(samples=len(rows), **more)
 
 
@@ -176,4 +196,4 @@ class AttackResult(AttackFigures, Reportable):
                 row[name] = None if row[name] is None else self.classes[row[name]]
             for name in ("verdict_before", "verdict_after"):
                 row[name] = Verdict(row[name]).name.lower()
-            yield row
+            yield row | {"reasons": "; ".join(cloud.reasons)}

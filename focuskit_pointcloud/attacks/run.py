@@ -1,5 +1,6 @@
 """Attacking a data set's test clouds: what `focuskit attack` runs."""
 
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,7 +25,7 @@ from focuskit.support.errors import FocuskitError
 from focuskit.support.files import atomic
 from focuskit.support.guard import guard
 from focuskit.support.seeding import seeded
-from focuskit_pointcloud.attacks import Attack, NoAttack, build_attack
+from focuskit_pointcloud.attacks import ATTACKS, Attack, NoAttack, build_attack
 from focuskit_pointcloud.attacks.base import DRAWS
 from focuskit_pointcloud.attacks.measure import measure
 from focuskit_pointcloud.attacks.result import AttackResult, CloudResult
@@ -32,10 +33,11 @@ from focuskit_pointcloud.attacks.view import attack_view
 from focuskit_pointcloud.data import SOURCES
 from focuskit_pointcloud.data.adversarial import Adversarial, write_adversarial
 from focuskit_pointcloud.data.kinds import SAVED_ATTACK
-from focuskit_pointcloud.defenses import FIT_STEPS, defend
+from focuskit_pointcloud.defenses import FIT_STEPS, DefenseLike, defend, defense_name
 
 _CPU_BATCH, _GPU_BATCH = 4, 64
 _CALIBRATION = 128
+_IMPORTED = re.compile(r":[^\W\d]|:<")  # `module:name`, where a built-in part has only numbers after its colons
 _ROWS = TypeAdapter(list[CloudResult])
 
 
@@ -43,7 +45,7 @@ def run_attack(
     model: str | Path | Model,
     data: str | Path | Dataset,
     attack: str | Attack,
-    defense: str = "none",
+    defense: DefenseLike = "none",
     *,
     settings: Mapping[str, Any] | None = None,
     adaptive: bool = False,
@@ -61,7 +63,8 @@ def run_attack(
     """Attack the defended model on the test split.
 
     Each finished batch is kept in the cache until the run ends, so that the same call goes on
-    where a broken run stopped, to the same result.
+    where a broken run stopped, to the same result. A run with your own attack or defense always
+    starts again, since its code may have changed.
 
     Args:
         settings: changes to those of the named attack.
@@ -85,7 +88,8 @@ def run_attack(
     if model.modality.name != "pointcloud":
         raise FocuskitError(f"there are no attacks on {model.modality.name} models")
     place, source, data = model.network.device, _source(data), open_data(data, model.modality)
-    other = model if surrogate is None else open_model(surrogate, place)
+    model = model.for_data(data)
+    other = model if surrogate is None else open_model(surrogate, place).for_data(data)
     if other.card.classes != model.card.classes:
         raise FocuskitError(f"the surrogate {other.name} has other classes than {model.name}")
     labels, indices = model.labels_for(data), sample_indices(len(data.split("test")), limit, seed)
@@ -93,28 +97,34 @@ def run_attack(
     targets = None if targets is None else targets[indices]
     for each in (model, other):
         if each.refocuser().profile is None and (each is model or attack.name == "in-focus"):
-            each.calibrate(data.split("train").sample(_CALIBRATION, seed), seed=seed)
+            each.calibrate(each.held_out(data).sample(_CALIBRATION, seed), seed=seed)
     victim = defend(model, defense, data, fit_steps=fit_steps, upsampler=upsampler, seed=seed)
     undefended = victim is victim.plain and surrogate is None
     guide = None if adaptive or undefended else defend(other)
 
     weights = [*victim.state_dict().values(), *other.network.module.state_dict().values()]
-    run = attack, defense, adaptive, draws, seed, place.type, model.card, indices.tolist(), targets
+    name = defense_name(defense)
+    resumable = type(attack) in ATTACKS.values() and not _IMPORTED.search(name)
+    run = attack, name, adaptive, draws, seed, place.type, model.card, indices.tolist(), targets
     folder = cache_folder() / "attacks" / cache_key(*run, test.elements, test.valid, labels[test.labels], *weights)
     batches = _batches(test, _CPU_BATCH if place.type == "cpu" else _GPU_BATCH)
 
     def run_batch(number: int) -> list[tuple[int, tuple[CloudResult, Tensor]]]:
         rows = batches[number]
         path = folder / f"{number}.safetensors"
-        if not path.is_file():
+        if resumable and path.is_file():
+            results, points = _load(path)
+        else:
             batch = Samples(close_up(test.elements[rows], test.valid[rows])[0], labels[test.labels[rows]]).to(place)
             aims = None if targets is None else labels[targets[rows]].to(place)
             with seeded(place, seed, number, 2):
                 outcome = attack(victim, batch.elements, batch.labels, aims, surrogate=guide, draws=draws)
             draw = seed << 32 | number
             results = measure(victim, model.refocuser(), batch, outcome, indices[rows.numpy()].tolist(), aims, draw)
-            _store(path, results, outcome.points)
-        return list(zip(rows.tolist(), zip(*_load(path), strict=True), strict=True))
+            points = outcome.points.cpu()
+            if resumable:
+                _store(path, results, points)
+        return list(zip(rows.tolist(), zip(results, points, strict=True), strict=True))
 
     found = dict(pair for batch in shared_map(run_batch, range(len(batches)), "attacking") for pair in batch)
     results, clouds = (list(column) for column in zip(*(found[row] for row in range(len(test))), strict=True))
@@ -131,7 +141,7 @@ def run_attack(
         classes=model.card.classes,
         attack=attack.name,
         settings=(attack.adapted(victim) if adaptive else attack).model_dump(),
-        defense=defense,
+        defense=name,
         adaptive=adaptive,
         targeted=targets is not None,
         seed=seed,

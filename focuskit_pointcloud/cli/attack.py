@@ -15,7 +15,7 @@ _ATTACKS = (
 )
 _DEFENSES = (
     "refocus, refocus:600, policy, srs, sor, median-or, lpf, dup-net, at, focus-at, gvg, pagn, causalpc or label-only; "
-    "or a chain, such as sor+at."
+    "any edit or policy; your own as MODULE:NAME; or a chain, such as sor+at."
 )
 
 

@@ -1,11 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
 import torch
 
 from focuskit.data.samples import Samples
 from focuskit.evaluation.analyze import analyze
-from focuskit_pointcloud.attacks import run
+from focuskit_pointcloud.attacks import PGD, run
 from focuskit_pointcloud.attacks.result import AttackFigures, AttackResult
 from focuskit_pointcloud.attacks.run import run_attack
 
@@ -45,6 +46,41 @@ def test_a_broken_run_goes_on_to_the_same_result(toy, monkeypatch):
     assert len(calls) == 3
 
 
+def test_a_run_with_a_users_own_filter_is_not_resumed(toy, monkeypatch):
+    def keep_all(points):
+        return torch.ones(len(points), dtype=torch.bool)
+
+    measure, calls = run.measure, []
+
+    def breaking(*arguments):
+        calls.append(arguments)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return measure(*arguments)
+
+    monkeypatch.setattr(run, "measure", breaking)
+    with pytest.raises(KeyboardInterrupt):
+        run_attack(toy.model, toy.data, "none", keep_all)
+    assert run_attack(toy.model, toy.data, "none", keep_all).defense.endswith("keep_all")
+    assert len(calls) == 4
+
+
+def test_rows_hold_the_flag_of_all_detectors(toy):
+    attack = PGD(epsilon=0.4, steps=1, restarts=1)
+    result = run_attack(toy.model, toy.data, attack)
+    assert any(row.flagged_after and row.verdict_after == 0 for row in result.clouds)
+    assert all(bool(row.reasons) == row.flagged_after for row in result.clouds)
+    assert result.detection_rate > 0.5 > result.false_alarm_rate
+
+
+def test_a_file_from_before_the_joint_flag_is_flagged_by_its_verdicts():
+    stored = json.loads((Path(__file__).parents[2] / "formats" / "v1" / "attack.json").read_text())
+    stored["clouds"][0] |= {"verdict_before": 0, "verdict_after": -1, "score_after": -2.576}
+    row = AttackResult.model_validate(stored).clouds[0]
+    assert (row.flagged_before, row.flagged_after, row.dropped) == (False, True, None)
+    assert row.joint_p_value_after == pytest.approx(0.01, abs=1e-4)
+
+
 def test_clouds_of_mixed_sizes_keep_their_order(toy, tmp_path):
     class Ragged(type(toy.data)):
         def read(self, name):
@@ -69,7 +105,7 @@ def test_adaptive_attack_beats_the_static_one_on_a_filter(toy):
 def test_summary_counts_clean_errors_apart(toy):
     row = run_attack(toy.model, toy.data, "none", limit=1).clouds[0]
     wrong = row.model_copy(update={"before": row.label + 1, "success": True, "l2": 100.0})
-    turned = row.model_copy(update={"success": True, "l2": 2.0, "verdict_after": 1, "score_after": 9.0})
+    turned = row.model_copy(update={"success": True, "l2": 2.0, "flagged_after": True, "joint_p_value_after": 0.0})
     summary = AttackFigures.of([row, row, wrong, turned])
     assert (summary.success_rate, summary.success_rate_correct, summary.clean_accuracy) == (0.5, 1 / 3, 0.75)
     assert (summary.l2, summary.detection_rate, summary.detection_auroc) == (2.0, 1.0, 1.0)
@@ -92,7 +128,7 @@ def test_command_writes_json(cli, tmp_path):
         (("--attack", "drop", "--targeted"), "no targeted form"),
         (("--attack", "ifgm", "--set", "steps"), "NAME=VALUE"),
         (("--attack", "ifgm", "--set", "steps=many"), "steps"),
-        (("--attack", "ifgm", "--defense", "sor:a"), "expected sor:K:ALPHA"),
+        (("--attack", "ifgm", "--defense", "sor:1:2:3"), "expected sor:K:ALPHA"),
         (("--attack", "ifgm", "--save", "clouds.txt"), ".h5"),
     ],
 )
