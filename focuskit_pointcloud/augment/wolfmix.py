@@ -19,7 +19,7 @@ def mix(batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
     if torch.rand(()) < 0.5:
         return batch
     points, partner, share = rsmix(_filled(batch), torch.default_generator)
-    return TrainingBatch(points, batch.mask, batch.targets.lerp(batch.targets[partner], share[:, None]))
+    return batch._replace(elements=points, targets=batch.targets.lerp(batch.targets[partner], share[:, None]))
 
 
 def _filled(batch: TrainingBatch) -> Tensor:

@@ -29,6 +29,16 @@ RECIPES = {
     ),
     "paper": _PAPER,
     "paper-code": _PAPER.model_copy(update={"learning_rate": 5e-3}),
+    "hardened": Recipe(
+        epochs=100,
+        batch_size=128,
+        learning_rate=4e-3,
+        smoothing=0.1,
+        steps=("scale-shift", "thin", "pgd"),
+        influence="votes-off-surface",
+        policy="none",
+        keep="last",
+    ),
 }
 _WOLFMIX_EPOCHS = {"paper": 500, "paper-code": 600}
 _EPIC_ANCHORS = 4  # its authors take one step for each anchor of a batch; here each is an epoch
@@ -55,6 +65,8 @@ def compose(name: str) -> Recipe:
     method = "+".join(sorted(parts & METHODS.keys()))
     if schedule not in RECIPES or (method and method not in METHODS):
         raise FocuskitError(f"{name} names two schedules or two methods; only epic and refocusing combine")
+    if schedule == "hardened" and method:
+        raise FocuskitError(f"hardened does not combine with {method}, which would replace its adversarial training")
     recipe, mixing = RECIPES[schedule], ("pointwolf", "rsmix") if "wolfmix" in parts else ()
     last, policy = METHODS.get(method, (recipe.steps[1:], recipe.policy))
     changes: dict[str, Any] = {
