@@ -38,19 +38,19 @@ def build(
     the numbers, and anything else is taken as it is. A name from a stored file has to pass `check_stored` first.
     """
     name, *words = spec.split(":")
+    points = {} if name in known or group is None else {point.name: point for point in entry_points(group=group)}
     factory: Any
-    if name not in known and _IMPORT.match(spec):
+    if name in points:
+        factory = points[name].load()
+    elif name not in known and _IMPORT.match(spec):
         name = f"{name}:{words.pop(0)}"
         factory = imported(name)
         if inspect.isclass(factory):
             factory = factory if bind is None else bind(factory)
         elif not words:
             return factory
-    elif name in known or group is None:
-        factory = choose(kind, name, known)
     else:
-        points = {point.name: point for point in entry_points(group=group)}
-        factory = choose(kind, name, {**known, **points}).load()  # type: ignore[attr-defined]
+        factory = choose(kind, name, {**known, **points})
     try:
         numbers = [ast.literal_eval(word) + 0 for word in words]
         inspect.signature(factory).bind(*numbers)

@@ -12,14 +12,13 @@ from focuskit_pointcloud.outliers.methods import Method, Radius, Surface
 
 @dataclass(frozen=True)
 class RemoveOutliers(Filter):
-    """Drops the points that an outlier method scores above zero. `label` is the edit's name."""
+    """Drops the points that an outlier method scores above zero."""
 
     method: Method
-    label: str
 
     @property
     def name(self) -> str:
-        return self.label
+        return self.method.name
 
     def keep(self, draft: Draft) -> Tensor:
         kept = draft.mask.to("cpu", copy=True)
@@ -30,9 +29,9 @@ class RemoveOutliers(Filter):
 
 def surface(confidence: float = Surface.confidence) -> RemoveOutliers:
     """The edit of the method `surface`."""
-    return RemoveOutliers(Surface(confidence), f"surface:{confidence}")
+    return RemoveOutliers(Surface(confidence))
 
 
 def radius(k: int = Radius.k, radius: float | None = None) -> RemoveOutliers:
     """The edit of the method `radius`."""
-    return RemoveOutliers(Radius(k, radius), f"radius:{k}" if radius is None else f"radius:{k}:{radius}")
+    return RemoveOutliers(Radius(k, radius))

@@ -117,6 +117,7 @@ def test_a_step_that_waits_for_a_verdict_does_nothing_before_calibration():
         ("a/b/c/d", "expected .WHEN/.EDIT"),
         ("pointguard+sor", "cannot be joined"),
         ("no_such_module:edit", "cannot import"),
+        ("sor:a", "expected sor:K:ALPHA"),
         ("math:pi", "expected a policy"),
         ("sor", "is for points"),
         (lambda elements: elements[:, 0], "a boolean for each"),
