@@ -35,6 +35,7 @@ class Dataset(ABC):
         levels: of each corruption.
         baseline: given only if it was measured on this very data.
         convention: how its files were read, in the modality's terms. A model trained on it stores that.
+        notes: what was inferred while reading it, in plain words.
     """
 
     title: str
@@ -44,6 +45,7 @@ class Dataset(ABC):
     levels: Sequence[int] = (1, 2, 3, 4, 5)
     baseline: Baseline | None = None
     convention: Mapping[str, Any] = {}
+    notes: Sequence[str] = ()
 
     @abstractmethod
     def split(self, name: Split) -> Samples:
