@@ -1,6 +1,9 @@
-"""Time and peak memory of `focuskit clean`, from a PLY file to a PLY file, beside Open3D's SOR.
+"""Time `focuskit clean` beside Open3D's SOR, as whole commands from a PLY file to a PLY file.
 
-python -m benchmarks.speed.outliers --points 1000000 10000000 --open3d PYTHON_WITH_OPEN3D
+python -m benchmarks.speed.outliers --open3d PYTHON_WITH_OPEN3D [--data FOLDER]
+
+FOLDER holds `files/autzen_trim.laz` and `wads/`, which add two real clouds. The commands take turns, and the table
+in docs/results/outliers.md is written again.
 """
 
 import argparse
@@ -12,6 +15,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
+from focuskit_pointcloud import io
+
+PEER = "Open3D's SOR"
 OPEN3D = """
 import sys, open3d
 cloud, _ = open3d.io.read_point_cloud(sys.argv[1]).remove_statistical_outlier(9, 2.0)
@@ -19,17 +27,29 @@ open3d.io.write_point_cloud(sys.argv[2], cloud)
 """
 
 
-def write_terrain(path, count):
+def terrain(arguments):
     """Noisy hills at map coordinates, with 1% of the points strewn above them."""
-    import numpy as np
-
-    from focuskit_pointcloud import io
-
-    rng = np.random.default_rng(0)
+    rng, count = np.random.default_rng(0), arguments.points
     x, y = rng.random((2, count)) * np.sqrt(count) / 3
     z = 8 * np.sin(x / 30) * np.cos(y / 20) + rng.normal(0, 0.02, count)
     z += (rng.random(count) < 0.01) * rng.uniform(1, 60, count)
-    io.write(path, np.stack([x + 665_000, y + 5_648_000, z], axis=1))
+    return np.stack([x + 665_000, y + 5_648_000, z], axis=1)
+
+
+def aerial(arguments):
+    """Copies of an aerial tile with many trees, side by side."""
+    tile = io.read(arguments.data / "files/autzen_trim.laz").points
+    shift = np.ptp(tile, axis=0) * [0, 1, 0]
+    return np.concatenate([tile + at * shift for at in range(1 + arguments.points // len(tile))])[: arguments.points]
+
+
+def sweep(arguments):
+    """One lidar sweep in snow."""
+    return np.load(min((arguments.data / "wads").glob("*.npz")))["points"]
+
+
+def write(path, cloud, arguments):
+    io.write(path, cloud(arguments))
 
 
 def measure(command):
@@ -38,30 +58,57 @@ def measure(command):
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
         sys.exit(f"failed: {command}")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+    return [round(value, 3) for value in (time.perf_counter() - start, sum(usage[:2]), usage.ru_maxrss / 1e6)]
+
+
+def run(arguments, folder):
+    """The measures of each round, by cloud and command."""
+    scan, out, found = folder / "scan.ply", folder / "out.ply", {}
+    clean = [sys.executable, "-m", "focuskit", "clean", scan, "--out", out]
+    commands = {"default": clean, "sor": [*clean, "--method", "sor"]}
+    commands[PEER] = [arguments.open3d, "-c", OPEN3D, scan, out]
+    for cloud in (terrain, aerial, sweep) if arguments.data else (terrain,):
+        writer = multiprocessing.Process(target=write, args=(scan, cloud, arguments))  # children inherit our peak
+        writer.start()
+        writer.join()
+        if not found:
+            measure(clean)  # compiles the kernels, if that is still to do
+        rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(arguments.rounds)]
+        label = cloud.__name__ if cloud is sweep else f"{cloud.__name__}, {arguments.points:,} points"
+        found[label] = {name: [one[name] for one in rounds] for name in commands}
+    return found
+
+
+def publish(result):
+    from benchmarks import tables  # it imports torch, whose memory every command would inherit
+
+    rows = []
+    for cloud, commands in result["clouds"].items():
+        for name, rounds in commands.items():
+            ratios = (np.array(commands[PEER]) / rounds).T[:2]
+            cells = [f"{np.median(ratio):.2f} ({ratio.min():.2f} to {ratio.max():.2f})" for ratio in ratios]
+            rows.append([cloud, name, *np.median(rounds, axis=0), *(["", ""] if name == PEER else cells)])
+    columns = {"cloud": "", "command": "", "wall s": ".2f", "CPU s": ".2f", "peak GB": ".2f"}
+    table = tables.markdown(columns | {"speed-up, wall": "", "speed-up, CPU": ""}, rows)
+    setting = "Medians and ranges of {rounds} rounds, on {threads} threads, with a load of {load:.1f} before the run."
+    tables.store(tables.RESULTS / "outliers/speed.json", result)
+    tables.write_into(tables.DOCS / "results/outliers.md", "speed", f"{table}\n\n{setting.format(**result)}")
+    print(table)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--points", type=int, nargs="+", default=[1_000_000])
-    parser.add_argument("--methods", nargs="+", default=["surface", "sor"])
-    parser.add_argument("--open3d", help="a Python that has Open3D")
+    parser.add_argument("--open3d", required=True, help="a Python that has Open3D")
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--points", type=int, default=1_000_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
-    print("| points | method | wall s | CPU s | peak GB |\n|--:|---|--:|--:|--:|")
+    os.environ["OMP_NUM_THREADS"] = str(arguments.threads)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    result = {"rounds": arguments.rounds, "threads": arguments.threads, "load": round(os.getloadavg()[0], 1)}
     with tempfile.TemporaryDirectory() as folder:
-        scan, out = Path(folder, "scan.ply"), Path(folder, "out.ply")
-        clean = [sys.executable, "-m", "focuskit", "clean", scan, "--out", out, "--method"]
-        commands = {name: [*clean, name] for name in arguments.methods}
-        if arguments.open3d:
-            commands["Open3D's SOR"] = [arguments.open3d, "-c", OPEN3D, scan, out]
-        for count in [1000, *arguments.points]:  # the first round fills the kernel cache
-            writer = multiprocessing.Process(target=write_terrain, args=(scan, count))  # children inherit our peak
-            writer.start()
-            writer.join()
-            for name, command in commands.items():
-                wall, cpu, peak = measure(command)
-                if count > 1000:
-                    print(f"| {count:,} | {name} | {wall:.1f} | {cpu:.1f} | {peak:.2f} |", flush=True)
+        publish(result | {"clouds": run(arguments, Path(folder))})
 
 
 if __name__ == "__main__":

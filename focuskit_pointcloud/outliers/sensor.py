@@ -14,7 +14,7 @@ _FEWEST_POINTS = 2000
 _SAMPLE = 1500
 _STEPS = 4  # from each sampled point
 _TOLERANCE = 0.04  # the sine of the angle by which a step may leave its cone
-_ANNEALING = (0.2, 0.1, 0.1, 0.05, 0.05, 0.03, 0.03, 0.02, 0.02, 0.01, 0.01)
+_ANNEALING = np.geomspace(0.12, 0.01, 22)  # the widths of the robust loss
 _LIFTS = (0, -0.04, 0.04, -0.1, 0.1, -0.2, 0.2, -0.4, 0.4)  # along the axis, in median ranges
 
 
@@ -40,8 +40,8 @@ def find_sensor(tree: Tree, origin: np.ndarray) -> Sensor | None:
     with np.errstate(all="ignore"):  # absurd coordinates give NaN, which fails every test
         axis = steps.flattest_axis()
         stated = steps.fit(Sensor(origin, axis), movable=False)
-        starts = [steps.lift(Sensor(place, axis)) for place in (np.median(steps.points, axis=0), steps.densest_place())]
-        found = max((steps.fit(start, movable=True) for start in starts), key=steps.on_cones)
+        places = [origin] if steps.look_swept(stated) else [np.median(steps.points, axis=0), steps.densest_place()]
+        found = max((steps.fit(steps.lift(Sensor(place, axis)), movable=True) for place in places), key=steps.on_cones)
         agree = np.linalg.norm(found.origin - origin) < 0.03 * steps.reach(found)
         trusted = agree or steps.on_cones(stated) > 0.99 * steps.on_cones(found)
         ranked = (stated, found) if trusted else (found, stated)
@@ -125,7 +125,7 @@ class _Steps:
             slopes = np.stack([self.climbs(changed(sensor, 1e-5 * change)) - climbs for change in changes]) / 1e-5
             weighted = slopes / (1 + (climbs / width) ** 2) ** 2
             step = np.linalg.solve(weighted @ slopes.T + 1e-3 * np.eye(len(changes)), -weighted @ climbs)
-            sensor = changed(sensor, step @ changes)
+            sensor = changed(sensor, 1.9 * step @ changes)  # reweighting makes every step too short
         return sensor
 
 
