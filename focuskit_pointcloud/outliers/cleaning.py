@@ -41,7 +41,7 @@ def clean(
         overwrite: allow `out` to be `file`.
         views: add what a page needs to draw the cloud.
         model: a name, a path or a `Model`. It is for `feature-sum` alone, as are `seed` and `device`.
-        up: the axis that points up, for `feature-sum` and for the views.
+        up: the axis that points up, for `feature-sum`, the views and a converted file to state.
     """
     file, out = Path(file), Path(out)
     if not overwrite and file.exists() and same_file(out, file):
@@ -49,9 +49,9 @@ def clean(
     io.check_output(out)
     guard(out, Kind("a point cloud", _holds_scan), [model])
     scan = io.read(file)
-    up = up or scan.up
+    up = scan.up = up or scan.up
     method = build_method(method, model, up or "y", seed, device)
-    cloud = Neighbours(scan.points if scan.valid.all() else scan.points[scan.valid], getattr(scan, "origin", None))
+    cloud = Neighbours(scan.points if scan.valid.all() else scan.points[scan.valid], scan.origin)
     if isinstance(method, Auto):
         method = method.choose(cloud)
     scores = np.full(len(scan.points), np.nan)
@@ -77,7 +77,7 @@ def clean(
 
 
 def _holds_scan(path: Path) -> bool:
-    if path.suffix.lower() not in _ONLY_FOR_POINTS:
+    if io.suffix_of(path) not in _ONLY_FOR_POINTS:
         try:
             io.read(path)
         except FocuskitError:
