@@ -13,15 +13,15 @@ class Reportable(BaseModel):
     """A result that has a page and a row per sample, and shows itself in a notebook."""
 
     def report(self) -> Report:
-        """Findings, figures, tables and samples."""
+        """Give the findings, figures, tables and samples of the result."""
         raise NotImplementedError
 
     def records(self) -> Records:
-        """A row for each sample, which `pandas.DataFrame` also takes."""
+        """Give a row for each sample, which `pandas.DataFrame` also takes."""
         raise NotImplementedError
 
     def write_csv(self, path: str | Path) -> None:
-        """Write `records`."""
+        """Write the rows of `records` as a CSV file."""
         write_text(Path(path), records_csv(self.records()))
 
     def _repr_html_(self) -> str:

@@ -11,52 +11,81 @@ from pydantic import BaseModel, Field, field_validator
 from focuskit.support.files import write_text
 from focuskit.view import MOST_BYTES, View
 
-Tags = dict[str, str]
-"""A value for each of some of the sample browser's filters."""
+Tags = dict[str, str | list[str]]
+"""A value, or several, for each of some of the sample browser's filters."""
 Records = Iterator[dict[str, str | float | None]]
 """Rows with the same keys."""
 
 
 class Estimate(BaseModel):
-    """A figure with its 95% interval."""
+    """A figure with its 95% interval. A difference also says whether it is `significant`."""
 
     value: float
     interval: tuple[float, float]
+    significant: bool | None = None
 
 
 Cell = Estimate | str | int | float | None
 
 
 class Stat(BaseModel):
-    """A headline figure, and what it was before refocusing or an attack."""
+    """A headline figure, what it was before refocusing or an attack, and a few words that explain it."""
 
     name: str
     value: str
     before: str | None = None
+    note: str = ""
 
 
 class Table(BaseModel):
-    """`columns` maps each heading to the format of its numbers; `name` is the stem of exported files."""
+    """Rows of cells under headings.
+
+    Attributes:
+        name: the stem of exported files.
+        columns: the format of the numbers under each heading, or "" for text.
+        note: what a reader needs to know to read the table.
+        printed: whether the terminal shows the table too.
+    """
 
     name: str
     title: str
     columns: dict[str, str]
     rows: list[list[Cell]]
+    note: str = ""
+    printed: bool = False
 
 
 class Series(BaseModel):
     """Values at positions `x`, which for `bars` and `area` are bin centres, evenly spaced on their axis.
 
-    `colour` is a place in the palette, or None for grey. `hollow` makes lines dashed and markers open.
+    A `curve` is a line without markers. `colour` is a place in the palette, or None for grey.
+    `hollow` makes lines dashed and markers open.
     """
 
     name: str
-    mark: Literal["line", "dots", "bars", "area"]
+    mark: Literal["line", "curve", "dots", "bars", "area"]
     x: list[float]
     y: list[float]
     intervals: list[tuple[float, float] | None] | None = None
     colour: int | None = None
     hollow: bool = False
+
+
+class Span(BaseModel):
+    """The samples whose `measure` is at least `low` and below `high`. None leaves that end open."""
+
+    measure: str
+    low: float | None = None
+    high: float | None = None
+    text: str
+
+
+class Pick(BaseModel):
+    """The samples that a click at the position `x` of a panel opens, in place of those of the panel's own tags."""
+
+    x: float
+    tags: Tags = {}
+    span: Span | None = None
 
 
 class Panel(BaseModel):
@@ -67,6 +96,7 @@ class Panel(BaseModel):
         thresholds: positions to mark on the x axis.
         reference: a value to mark on the y axis.
         tags: what a click shows in the sample browser. The filter `x_tag` is set to the position clicked.
+        picks: the positions at which a click shows other samples than these.
     """
 
     title: str = ""
@@ -76,6 +106,7 @@ class Panel(BaseModel):
     reference: float | None = None
     tags: Tags = {}
     x_tag: str | None = None
+    picks: list[Pick] = []
 
 
 class Figure(BaseModel):
@@ -101,7 +132,13 @@ class Caption(BaseModel):
 
 
 class Card(BaseModel):
-    """A sample in the browser: coloured by influence under `before`, kept and dropped under `after`."""
+    """A sample in the browser, with a view under each of the captions `before` and `after`.
+
+    Attributes:
+        flag: why the sample is flagged, or nothing if it is not.
+        done: what was done to it.
+        measures: its places on the axes of the figures.
+    """
 
     title: str
     subtitle: str
@@ -110,6 +147,9 @@ class Card(BaseModel):
     after: Caption
     facts: dict[str, str]
     view: View | None
+    flag: str = ""
+    done: str = ""
+    measures: dict[str, float] = {}
 
 
 class Browser(BaseModel):
@@ -119,6 +159,7 @@ class Browser(BaseModel):
         filters: the values of each filter, in order.
         population: how many samples of the whole run have each combination of tags, if the cards are a selection.
         score: what the colours of the first view stand for.
+        classes: the names of the classes in views that have one for each element.
     """
 
     note: str = ""
@@ -126,6 +167,7 @@ class Browser(BaseModel):
     cards: list[Card] = []
     population: list[tuple[Tags, int]] = []
     score: str = "influence"
+    classes: list[str] = []
 
     @field_validator("cards")
     @classmethod
@@ -135,8 +177,24 @@ class Browser(BaseModel):
         return [card if next(fits) else card.model_copy(update={"view": None}) for card in cards]
 
 
+class Trials(BaseModel):
+    """What happened to each sample of a run, for a comparison with other runs to test.
+
+    Attributes:
+        conditions: what a user would change between runs, such as the model or the defense.
+        samples: a name for each sample, which is the same in every run that saw it.
+        rates: for each thing that is counted, whether it holds of each sample. The first is the main one.
+        caveat: what a comparison has to say of this run.
+    """
+
+    conditions: dict[str, str]
+    samples: list[str]
+    rates: dict[str, list[bool]]
+    caveat: str = ""
+
+
 class Report(BaseModel):
-    """The result of `report`. It opens with `headline` and `findings`, in plain words."""
+    """The result of `report`. It opens with `headline` and `findings`, in plain words, and defines its `terms`."""
 
     format: Literal["focuskit-report"] = "focuskit-report"
     version: Literal[1] = 1
@@ -145,12 +203,14 @@ class Report(BaseModel):
     findings: list[str]
     stats: list[Stat] = []
     settings: dict[str, str] = {}
+    terms: dict[str, str] = Field(default={}, repr=False)
+    trials: Trials | None = Field(default=None, repr=False)
     figures: list[Figure] = Field(default=[], repr=False)
     tables: list[Table] = Field(default=[], repr=False)
     browser: Browser = Field(default=Browser(), repr=False)
 
     def html(self) -> str:
-        """One page that needs no other file and no network."""
+        """Give one page that needs no other file and no network."""
         from focuskit.report.draw.page import render
 
         return render(self)

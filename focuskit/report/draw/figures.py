@@ -15,12 +15,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from focuskit.report.draw.tables import shown
-from focuskit.results.document import Estimate, Figure, Panel, Series
+from focuskit.results.document import Estimate, Figure, Panel, Pick, Series
 
 # Okabe and Ito's colours, which stay apart under colour blindness; each also has its own marker.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MARKERS = "os^DvP*X"
 _GLYPHS = "●■▲◆▼✚★✖"
+_SIGNS = {"bars": "█", "area": "█", "curve": "━"}  # in the legend, for marks without a marker
 _GREY, _INK = "#9aa3ad", "#39424e"
 _SMALL, _LARGE = (2.7, 2.0), (5.2, 3.3)  # inches
 _COLUMNS = 4
@@ -62,16 +63,17 @@ class Key(NamedTuple):
 class Drawn(NamedTuple):
     """A panel as SVG, with what the page says at each position (a share of its width, or of its height if `down`)."""
 
+    title: str
     svg: str
     down: bool
     spots: list[dict[str, Any]]
 
 
 def legend(spec: Figure) -> list[Key]:
-    """Each series of the figure, once."""
+    """List each series of the figure once."""
     named = {series.name: series for panel in spec.panels for series in panel.series}
     return [
-        Key(name, _colour(each), "█" if each.mark in ("bars", "area") else _GLYPHS[_marker(each)], each.hollow)
+        Key(name, _colour(each), _SIGNS.get(each.mark, _GLYPHS[_marker(each)]), each.hollow)
         for name, each in named.items()
     ]
 
@@ -90,7 +92,7 @@ def save(spec: Figure, path: Path) -> None:
 
 
 def draw_panels(spec: Figure) -> Iterator[Drawn]:
-    """Each panel for the page. The id of each mark ends in `-seriesK`, for the Kth entry of the legend."""
+    """Draw each panel for the page. The id of each mark ends in `-seriesK`, for the Kth entry of the legend."""
     width, height = _size(spec)
     for at, panel in enumerate(spec.panels):
         longest = max((len(_short(name)) for name in panel.categories), default=0)
@@ -99,9 +101,10 @@ def draw_panels(spec: Figure) -> Iterator[Drawn]:
             sheet = figure.Figure((width, height))
             axes = sheet.add_axes((left / width, 0.42 / height, 1 - (left + 0.14) / width, 1 - (top + 0.42) / height))
             _draw(axes, spec, panel, f"{spec.name}-{at}")
-            sheet.savefig(text := io.StringIO(), format="svg", metadata=_UNDATED["svg"], transparent=True)
+            text = io.StringIO()
+            sheet.savefig(text, format="svg", metadata=_UNDATED["svg"], transparent=True)
         svg = text.getvalue()
-        yield Drawn(svg[svg.index("<svg") :], bool(panel.categories), list(_spots(axes, spec, panel)))
+        yield Drawn(panel.title, svg[svg.index("<svg") :], bool(panel.categories), list(_spots(axes, spec, panel)))
 
 
 @contextmanager
@@ -138,9 +141,13 @@ def _draw(axes: Axes, spec: Figure, panel: Panel, prefix: str) -> dict[str, Arti
             axes.axhspan(row - 0.5, row + 0.5, color=_GREY, alpha=0.1, linewidth=0, zorder=0)
     else:
         along.set_label_text(spec.x_label)
-        along.set_major_locator(ticker.MaxNLocator(6 if spec.x_format == "g" else 4, integer=spec.x_format == "g"))
+        whole = spec.x_format == "g"
+        gaps = 6 if whole or len(spec.panels) == 1 else 3  # more labels would overlap on a phone
+        along.set_major_locator(ticker.MaxNLocator(gaps, steps=[1, 2, 5, 10], integer=whole))
     if spec.x_log:
-        along.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+        low, high = axes.get_xlim()
+        roomy = len(spec.panels) == 1 or high < 50 * low
+        along.set_major_locator(ticker.LogLocator(subs=(1, 3) if roomy else (1,), numticks=6))
         along.set_major_formatter("{x:g}")
         along.set_minor_formatter(ticker.NullFormatter())
     axes.set_title(_short(panel.title))
@@ -164,31 +171,35 @@ def _mark(axes: Axes, series: Series, dodge: float | None) -> Artist:
     return axes.plot(
         *((x, y) if dodge is None else (y, x + dodge)),
         color=colour,
-        marker=_MARKERS[_marker(series)],
+        marker="" if series.mark == "curve" else _MARKERS[_marker(series)],
         markerfacecolor="white" if series.hollow else colour,
         linestyle="none" if series.mark == "dots" else "--" if series.hollow else "-",
     )[0]
 
 
 def _spots(axes: Axes, spec: Figure, panel: Panel) -> Iterator[dict[str, Any]]:
-    lines: dict[float, list[str]] = {}
+    names = [key.name for key in legend(spec)]
+    picks = {pick.x: pick for pick in panel.picks}
+    lines: dict[float, list[tuple[int, str]]] = {}
     for series in panel.series:
         for x, y, interval in zip(series.x, series.y, series.intervals or [None] * len(series.x), strict=True):
             cell = y if interval is None else Estimate(value=y, interval=interval)
-            lines.setdefault(x, []).append(f"{series.name}: {shown(cell, spec.y_format)}")
+            lines.setdefault(x, []).append((names.index(series.name), f"{series.name}: {shown(cell, spec.y_format)}"))
     to_shares = axes.transData + axes.figure.transSubfigure.inverted()
-    for x, said in lines.items():
+    for x, said in sorted(lines.items()):
         across, up = to_shares.transform((x, x))
         name = panel.categories[int(x)] if panel.categories else f"{x:{spec.x_format}}"
+        pick = picks.get(x, Pick(x=x, tags=panel.tags | ({panel.x_tag: name} if panel.x_tag else {})))
         yield {
             "at": round(1 - up if panel.categories else across, 4),
-            "text": "\n".join([f"{spec.x_label} {name}".strip(), *said]),
-            "tags": panel.tags | ({panel.x_tag: name} if panel.x_tag else {}),
+            "title": pick.span.text if pick.span else f"{spec.x_label} {name}".strip(),
+            "lines": said,
+            **pick.model_dump(include={"tags", "span"}),
         }
 
 
 def _value_range(spec: Figure) -> tuple[float, float]:
-    """One range for all panels, so that they can be compared."""
+    """Give one range for all panels, so that they can be compared."""
     series = [each for panel in spec.panels for each in panel.series]
     values = [y for each in series for y in each.y]
     values += [end for each in series for interval in each.intervals or () for end in interval or ()]

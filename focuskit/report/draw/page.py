@@ -12,11 +12,11 @@ from focuskit.report.draw.tables import shown_rows
 from focuskit.results.document import Report
 
 _ASSETS = files(__package__) / "assets"
-_SCRIPTS = ("views.js", "browser.js", "figures.js")
+_SCRIPTS = ("layers.js", "camera.js", "views.js", "sample.js", "browser.js", "figures.js")
 
 
 def render(report: Report) -> str:
-    """The page's text."""
+    """Give the text of the page."""
     script = "\n".join(map(_asset, _SCRIPTS))
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # and keys in their own order

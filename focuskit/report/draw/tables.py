@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from focuskit.report.words import percent
 from focuskit.results.document import Cell, Estimate, Table
 from focuskit.support.text import records_csv
 
@@ -16,33 +17,37 @@ _LATEX = str.maketrans(
 
 
 def shown(cell: Cell, style: str) -> str:
-    """A cell for people to read."""
+    """Write a cell for people to read. A significant difference gets a star."""
     if isinstance(cell, Estimate):
-        return f"{cell.value:{style}} [{cell.interval[0]:{style}}, {cell.interval[1]:{style}}]"
+        low, high = cell.interval
+        star = "*" if cell.significant else ""
+        return f"{shown(cell.value, style)}{star} [{low:{style}}, {high:{style}}]"
     if isinstance(cell, str):
         return cell
-    return "-" if cell is None else f"{cell:{style}}"
+    if cell is None:
+        return "-"
+    return percent(cell, int(style[1])) if style in (".0%", ".1%") else f"{cell:{style}}"
 
 
 def shown_rows(table: Table) -> list[list[str]]:
-    """All cells for people to read."""
+    """Write all cells for people to read."""
     return [[shown(cell, style) for cell, style in zip(row, table.columns.values(), strict=True)] for row in table.rows]
 
 
 def as_csv(table: Table) -> str:
-    """Unrounded numbers, with two more columns for an interval."""
+    """Write unrounded numbers, with two more columns for an interval and one for significance."""
     return records_csv(_records(table))
 
 
 def as_markdown(table: Table) -> str:
-    """A GitHub table."""
+    """Write a GitHub table."""
     heading, *rows = _escaped(table, lambda text: _MARKDOWN.sub(r"\\\g<0>", text))
     rule = ["--:" if style else "---" for style in table.columns.values()]
     return "".join(f"| {' | '.join(row)} |\n" for row in (heading, rule, *rows))
 
 
 def as_latex(table: Table) -> str:
-    """A `tabular` for the booktabs package."""
+    """Write a `tabular` for the booktabs package."""
     cells = _escaped(table, lambda text: re.sub("-(?=-)", "-{}", text.translate(_LATEX)))  # or -- becomes a dash
     heading, *rows = (" & ".join(row) + r" \\" for row in cells)
     alignment = "".join("r" if style else "l" for style in table.columns.values())
@@ -56,10 +61,14 @@ def _escaped(table: Table, escape: Callable[[str], str]) -> list[list[str]]:
 
 
 def _records(table: Table) -> Iterator[dict[str, object]]:
-    estimated = [any(isinstance(cell, Estimate) for cell in column) for column in zip(*table.rows, strict=True)]
+    estimates = [[cell for cell in column if isinstance(cell, Estimate)] for column in zip(*table.rows, strict=True)]
     for row in table.rows:
         record: dict[str, object] = {}
-        for heading, cell, wide in zip(table.columns, row, estimated, strict=True):
-            value, low, high = (cell.value, *cell.interval) if isinstance(cell, Estimate) else (cell, None, None)
-            record |= {heading: value, f"{heading} low": low, f"{heading} high": high} if wide else {heading: value}
+        for heading, cell, column in zip(table.columns, row, estimates, strict=True):
+            own = cell if isinstance(cell, Estimate) else None
+            record[heading] = own.value if own else cell
+            if column:
+                record[f"{heading} low"], record[f"{heading} high"] = own.interval if own else (None, None)
+            if any(each.significant is not None for each in column):
+                record[f"{heading} significant"] = own.significant if own else None
         yield record

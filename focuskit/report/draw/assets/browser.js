@@ -1,124 +1,84 @@
-// The sample browser: filters, a list of thumbnails, and the chosen sample before and after.
+// The list of samples and its filters.
 
-const byId = (id) => document.getElementById(id);
-const { cards, population } = JSON.parse(byId("data").textContent);
 const selects = [...document.querySelectorAll("#filters select")];
 const PAGE = 18;
-const HOME = Object.freeze({ yaw: 0.65, pitch: 0.4, zoom: 1 });
-const camera = { ...HOME };
-let matching = [], sides = [], frame = 0;
+let matching = [];
+let span = null; // the range of a measure that was picked in a figure
 
-function redraw() {
-  cancelAnimationFrame(frame);
-  frame = requestAnimationFrame(() =>
-    sides.forEach(({ view, mode }) => view.draw({ mode, camera, showDropped: byId("show-dropped").checked })));
+const hasTags = (tags, wanted) =>
+  Object.entries(wanted).every(([name, value]) => !value || [tags[name]].flat().includes(value));
+
+function inSpan({ measures }, within) {
+  if (!within) return true;
+  const value = measures[within.measure];
+  return value >= (within.low ?? -Infinity) && value < (within.high ?? Infinity);
 }
 
-function move(yaw, pitch, zoom = 1) {
-  camera.yaw += yaw;
-  camera.pitch = Math.max(-Math.PI / 2, Math.min(Math.PI / 2, camera.pitch + pitch));
-  camera.zoom = Math.max(0.02, Math.min(30, camera.zoom * zoom));
-  redraw();
-}
+const cardsWith = (wanted, within) => stored.cards.filter((card) => hasTags(card.tags, wanted) && inSpan(card, within));
 
-function steer(canvas) {
-  const keys = {
-    ArrowLeft: [-0.15, 0], ArrowRight: [0.15, 0], ArrowUp: [0, -0.15], ArrowDown: [0, 0.15],
-    "+": [0, 0, 1.2], "=": [0, 0, 1.2], "-": [0, 0, 1 / 1.2],
+function addCard(card) {
+  const button = element("button", "card"), box = element("div", "view");
+  if (card.flag) button.append(element("em", "badge", "⚑ flagged"));
+  button.append(box, element("b", "", card.title), element("small", "", card.subtitle));
+  button.title = [card.title, card.subtitle, card.flag].filter(Boolean).join("\n");
+  button.onclick = () => {
+    for (const other of byId("cards").children) other.setAttribute("aria-current", other === button);
+    showSample(card);
   };
-  let last;
-  canvas.tabIndex = 0;
-  canvas.ariaLabel = "3D view; the arrow keys rotate it";
-  canvas.onpointerdown = (event) => canvas.setPointerCapture((last = event).pointerId);
-  canvas.onpointermove = (event) => {
-    if (!canvas.hasPointerCapture(event.pointerId)) return;
-    move((event.clientX - last.clientX) / 100, (event.clientY - last.clientY) / 100);
-    last = event;
-  };
-  canvas.onwheel = (event) => {
-    if (!event.ctrlKey && !event.metaKey) return;
-    event.preventDefault();
-    move(0, 0, Math.exp(-Math.max(-25, Math.min(25, event.deltaY)) / 100));
-  };
-  canvas.onkeydown = (event) => {
-    if (!(event.key in keys) || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    move(...keys[event.key]);
-  };
-}
-
-function answer({ heading, text, right }) {
-  const [style, sign] = right === null ? ["", ""] : right ? ["right", "\u00a0✓"] : ["wrong", "\u00a0✗"];
-  return [`${heading}: `, element("b", style, text + sign)];
-}
-
-function showCard(card, button) {
-  for (const other of byId("cards").children) other.setAttribute("aria-current", other === button);
-  byId("sample-title").textContent = card.title;
-  byId("sample-subtitle").textContent = card.subtitle;
-  const rotates = card.view?.scene.kind === "cloud";
-  sides = [["before", "influence"], ["after", "kept"]].map(([side, mode]) => {
-    const view = viewOf(card.view);
-    byId(side).querySelector(".answer").replaceChildren(...answer(card[side]));
-    byId(side).querySelector(".view").replaceChildren(view.node);
-    if (rotates) steer(view.node);
-    return { view, mode };
-  });
-  byId("hint").hidden = !rotates;
-  for (const key of document.querySelectorAll(".key")) key.hidden = !card.view;
-  byId("facts").replaceChildren(...Object.entries(card.facts).map(([name, value]) => {
-    const fact = element("div");
-    fact.append(element("dt", "", name), element("dd", "", value));
-    return fact;
-  }));
-  camera.zoom = HOME.zoom;
-  redraw();
+  byId("cards").append(button);
+  if (card.view) {
+    const view = viewOf(looksOf(card.view, stored)[0].thumbnail);
+    box.append(view.node);
+    view.draw({ camera: cameraFor(card.view), showCrossed: true });
+  }
+  return button;
 }
 
 function showMore() {
-  const list = byId("cards");
-  for (const card of matching.slice(list.children.length, list.children.length + PAGE)) {
-    const button = element("button", "card"), box = element("div", "view"), view = viewOf(card.view);
-    box.append(view.node);
-    button.append(box, element("b", "", card.title), element("small", "", card.subtitle));
-    button.title = `${card.title}\n${card.subtitle}`;
-    button.onclick = () => showCard(card, button);
-    list.append(button);
-    view.draw({ mode: "influence", camera: HOME });
-  }
-  byId("more").hidden = list.children.length === matching.length;
+  const start = byId("cards").children.length, added = matching.slice(start, start + PAGE).map(addCard);
+  byId("more").hidden = start + added.length === matching.length;
+  return added[0];
+}
+
+function countOf(wanted) {
+  const { population } = stored;
+  if (span && population.length) return `${matching.length || "None"} of the stored samples ${matching.length === 1 ? "matches" : "match"}`;
+  const total = population.reduce((sum, [tags, samples]) => sum + (hasTags(tags, wanted) ? samples : 0), 0);
+  const of = total > matching.length ? ` shown of ${number(total)}` : "";
+  return matching.length || total ? `${matching.length}${of} matching` : "No sample matches";
 }
 
 function applyFilters() {
-  const matches = (tags) => selects.every(({ name, value }) => !value || tags[name] === value);
-  matching = cards.filter((card) => matches(card.tags));
-  const total = population.reduce((sum, [tags, count]) => sum + (matches(tags) ? count : 0), 0);
-  const of = total > matching.length ? ` shown of ${total.toLocaleString("en")}` : "";
-  byId("count").textContent = matching.length || total ? `${matching.length}${of} matching` : "No sample matches";
+  const wanted = Object.fromEntries(selects.map(({ name, value }) => [name, value]));
+  matching = cardsWith(wanted, span);
+  byId("count").textContent = countOf(wanted);
+  Object.assign(byId("span"), { hidden: !span, textContent: span && `${span.text} ✕` });
   byId("cards").replaceChildren();
   byId("list").scrollTop = 0;
   byId("detail").hidden = !matching.length;
-  showMore();
-  byId("cards").firstChild?.click();
+  showMore()?.click();
 }
 
-function browse(tags) {
-  if (!selects.some(({ name }) => name in tags)) return;
-  if (tags.Level === "0") tags = { Level: "0" }; // each corruption's curve starts at the clean set
+// Shows the samples behind a place in a figure.
+function browse(spot) {
   for (const select of selects) {
-    select.value = tags[select.name] ?? "";
+    select.value = spot.tags[select.name] ?? "";
     if (select.selectedIndex < 0) select.value = "";
   }
+  span = spot.span;
   applyFilters();
-  byId("samples").scrollIntoView({ behavior: "smooth" });
+  byId("samples").focus({ preventScroll: true });
+  byId("samples").scrollIntoView();
 }
 
-if (cards.length) {
-  byId("ramp").style.background = `linear-gradient(90deg, ${RAMP.map((colour) => `rgb(${colour})`)})`;
-  byId("kept-key").append(element("b", "right", "●"), " kept ", element("b", "wrong", "×"), " dropped ");
+if (stored.cards.length) {
   byId("filters").onchange = applyFilters;
-  byId("more").onclick = showMore;
-  byId("show-dropped").onchange = redraw;
-  new ResizeObserver(redraw).observe(byId("detail"));
+  byId("more").onclick = () => showMore().focus();
+  byId("span").onclick = () => {
+    span = null;
+    applyFilters();
+  };
   applyFilters();
+  // On Back, the browser restores the menus after the script has run.
+  addEventListener("pageshow", () => setTimeout(() => selects.some(({ value }) => value) && applyFilters()));
 }
