@@ -1,95 +1,172 @@
-"""The report of several analyses. Each is compared with the first."""
+"""The report of several analyses: each against the others, and against the published results."""
 
 from collections.abc import Mapping
+from itertools import combinations
 
 import numpy as np
 
-from focuskit.report import analysis, plots, words
-from focuskit.report.measures import Measures, direction, estimate
+from focuskit.report import plots, samples, scores, words
+from focuskit.report.analysis import analysis_terms, settings
+from focuskit.report.measures import PLAIN_MODEL, Measures, Side, change, direction, sides, tested
 from focuskit.results.analysis import CLEAN, Analysis
 from focuskit.results.document import Cell, Estimate, Report, Stat, Table
 from focuskit.view import MOST_BYTES
 
+Changes = Mapping[str, Mapping[str, Estimate]]
+
 
 def comparison_report(analyses: Mapping[str, Analysis]) -> Report:
-    """Refocused accuracy on the corruptions that all runs share, and each run's figures side by side."""
+    """Compare refocused accuracy on the corruptions that all runs share, and set their figures side by side."""
     runs = {label: Measures(each) for label, each in analyses.items()}
-    (base, first), *others = runs.items()
-    shared = [name for name in first.corruptions if all(name in run.corruptions for run in runs.values())]
-    what = "accuracy under corruption" if shared else "clean accuracy"
-    overall = {label: _correct(run, shared or [CLEAN]) for label, run in runs.items()}
-    best, second = sorted(runs, key=lambda label: -overall[label].mean())[:2]
-    lead = _difference(runs[best], runs[second], shared or [CLEAN])
-    figures = f"{overall[best].mean():.1%} against {overall[second].mean():.1%}"
+    rivals = {label: Side(run, "refocused") for label, run in runs.items()}
+    (base, first), *others = rivals.items()
+    shared = [name for name in first.run.corruptions if all(name in run.corruptions for run in runs.values())]
+    judged, what = (shared, "accuracy under corruption") if shared else ([CLEAN], "clean accuracy")
+    if PLAIN_MODEL in sides(runs):
+        rivals[PLAIN_MODEL] = Side(first.run, "plain")
+    accuracy = {label: side.correct(judged).mean() for label, side in rivals.items()}
+    ranked = {label: rivals[label] for label in sorted(rivals, key=lambda label: -accuracy[label])}
+    best, second = [label for label in ranked if label in runs][:2]
+    lead = _difference(rivals[best], rivals[second], judged)
+    figures = f"{words.percent(accuracy[best])} against {words.percent(accuracy[second])}"
     if len({each.data for each in analyses.values()}) > 1:
         headline = f"These runs are on different data, so their {what} does not rank the models."
-    elif direction(lead):
-        headline = f"{best} has the best {what} after refocusing: {figures} for {second}."
+    elif lead.significant:
+        headline = f"{best} has the best {what}: {figures} for {second}, a significant gap of {words.gap(lead)}."
     else:
-        headline = f"{best} and {second} do not clearly differ in {what} after refocusing: {figures}."
+        headline = f"{best} and {second} do not differ significantly in {what}: {figures}, a gap of {words.gap(lead)}."
 
-    changes = {label: {name: _difference(run, first, [name]) for name in (CLEAN, *shared)} for label, run in others}
-    findings = [_finding(label, base, changes[label], _paired(run, first)) for label, run in others]
+    changes = {label: {name: _difference(side, first, [name]) for name in (CLEAN, *shared)} for label, side in others}
+    findings = [_finding(label, base, changes[label], _paired(side, first)) for label, side in others]
+    if PLAIN_MODEL in rivals:
+        findings.append(_against_plain(rivals, judged, what))
     if any(len(run.corruptions) > len(shared) for run in runs.values()):
         findings.append(f"Only the corruptions that all runs share are compared: {words.listed(shared or ['none'])}.")
+    published = _against_published(analyses)
     stored = sum(example.view.size for run in analyses.values() for each in run.sets for example in each.examples)
     drawn = plots.accuracy(runs), plots.errors(runs), plots.shifts(runs), plots.levels(runs)
+    tables = [
+        scores.overall_by_run(runs),
+        _pair_table(ranked, shared),
+        _published_table(published),
+        _change_table(base, changes),
+        scores.errors(runs),
+        _runs(analyses),
+    ]
     return Report(
         title=words.listed(runs),
         headline=headline,
-        findings=findings,
-        stats=[Stat(name=f"{label}: {what}", value=f"{overall[label].mean():.1%}") for label in runs],
+        findings=findings + [_published_finding(label, analyses[label], each) for label, each in published.items()],
+        stats=[Stat(name=label, value=words.percent(accuracy[label]), note=what) for label in ranked],
+        terms=analysis_terms(first.run.analysis),
         figures=[figure for figure in drawn if figure],
-        tables=[
-            analysis.overall_table(runs),
-            _change_table(base, changes),
-            *analysis.error_tables(runs),
-            _runs(analyses),
-        ],
-        browser=analysis.browser(analyses, min(1, MOST_BYTES / max(stored, 1))),
+        tables=[table for table in tables if table],
+        browser=samples.browser(runs, min(1, MOST_BYTES / max(stored, 1))),
     )
 
 
-def _correct(run: Measures, names: list[str]) -> np.ndarray:
-    return np.mean([run.correct(name, "refocused").mean(axis=0) for name in names], axis=0)
+def _paired(one: Side, other: Side) -> bool:
+    ours, theirs = one.run.analysis, other.run.analysis
+    return (ours.data, ours.indices) == (theirs.data, theirs.indices)
 
 
-def _paired(one: Measures, other: Measures) -> bool:
-    return (one.analysis.data, one.analysis.indices) == (other.analysis.data, other.analysis.indices)
+def _difference(one: Side, other: Side, names: list[str], weights: list[float] | None = None) -> Estimate:
+    """Give the accuracy of one side less the other's, paired if they saw the same samples."""
+    ours, theirs = one.correct(names, weights), other.correct(names, weights)
+    if _paired(one, other) and ours.shape == theirs.shape:
+        return change(ours - theirs)
+    value = ours.mean() - theirs.mean()
+    half = np.hypot(*(np.ptp(change(each - each.mean()).interval) / 2 for each in (ours, theirs)))
+    return tested(value, (value - half, value + half))
 
 
-def _difference(one: Measures, other: Measures, names: list[str]) -> Estimate:
-    """Refocused accuracy of one run less the other's: paired if they saw the same samples."""
-    ours, theirs = _correct(one, names), _correct(other, names)
-    if _paired(one, other):
-        return estimate(ours - theirs)
-    change, half = (
-        ours.mean() - theirs.mean(),
-        np.hypot(*(np.ptp(estimate(each).interval) / 2 for each in (ours, theirs))),
-    )
-    return Estimate(value=change, interval=(change - half, change + half))
+def _mce_difference(one: Side, other: Side) -> Estimate | None:
+    """Give the mCE of one side less the other's. An mCE is an error rate with a weight for each corruption."""
+    baseline = one.run.analysis.baseline
+    if baseline is None or baseline != other.run.analysis.baseline or None in (one.summary.mce, other.summary.mce):
+        return None
+    weights = 1 / (1 - np.array(list(baseline.corruptions.values())))
+    errors = _difference(other, one, list(baseline.corruptions), (weights / weights.mean()).tolist())
+    low, high = weights.mean() * np.array(errors.interval)
+    return tested(weights.mean() * errors.value, (low, high))
+
+
+def _by_direction(changes: Mapping[str, Estimate], sign: int) -> list[str]:
+    return [f"{name} ({words.points(each.value)})" for name, each in changes.items() if direction(each) == sign]
 
 
 def _finding(label: str, base: str, changes: Mapping[str, Estimate], paired: bool) -> str:
-    parts = []
-    for sign, word in ((1, "better"), (-1, "worse")):
-        if clear := [
-            f"{name} ({words.points(each.value)})" for name, each in changes.items() if direction(each) == sign
-        ]:
-            parts.append(f"{word} on {words.listed(clear)}")
-    how = f"{', and '.join(parts)}, in percentage points" if parts else "not clearly different on any set"
-    return f"Against {base}, {label} is {how}." + " The two ran on different samples." * (not paired)
+    groups = {"better": _by_direction(changes, 1), "worse": _by_direction(changes, -1)}
+    parts = [f"{word} on {words.listed(names)}" for word, names in groups.items() if names]
+    how = f"significantly {', and '.join(parts)}, in percentage points" if parts else "not significantly different on any set"
+    return f"Against {base}, {label} is {how}." + ("" if paired else " The two ran on different samples.")
 
 
-def _change_table(base: str, changes: Mapping[str, Mapping[str, Estimate]]) -> Table:
-    rows: list[list[Cell]] = [
-        [name, *(each[name] for each in changes.values())] for name in next(iter(changes.values()))
-    ]
-    columns = {"corruption": ""} | {f"{label} - {base}": "+.1%" for label in changes}
-    return Table(name="differences", title="Differences in refocused accuracy", columns=columns, rows=rows)
+def _against_plain(rivals: Mapping[str, Side], names: list[str], what: str) -> str:
+    plain = rivals[PLAIN_MODEL]
+    changes = {label: _difference(side, plain, names) for label, side in rivals.items() if side is not plain}
+    groups = {"rises significantly": 1, "falls significantly": -1, "does not change significantly": 0}
+    named = {verb: _by_direction(changes, sign) for verb, sign in groups.items()}
+    parts = [f"{verb} with {words.listed(labels)}" for verb, labels in named.items() if labels]
+    return f"Against {PLAIN_MODEL}, {what} {'. It '.join(parts)}."
+
+
+def _against_published(analyses: Mapping[str, Analysis]) -> Changes:
+    """Give each run's mCE less each published one. Only the run's own interval is known."""
+    changes: dict[str, dict[str, Estimate]] = {}
+    for label, each in analyses.items():
+        mce, interval = each.refocused.mce, each.refocused.mce_interval
+        if mce is not None and interval is not None:
+            for method, row in each.published.items():
+                theirs = plots.with_mean(row)["mCE"]
+                changes.setdefault(label, {})[method] = tested(mce - theirs, (interval[0] - theirs, interval[1] - theirs))
+    return changes
+
+
+def _published_finding(label: str, analysis: Analysis, changes: Mapping[str, Estimate]) -> str:
+    groups = {"significantly better than": -1, "significantly worse than": 1, "not significantly different from": 0}
+    named = {how: [name for name in changes if direction(changes[name]) == sign] for how, sign in groups.items()}
+    parts = [f"{how} {words.listed(names)}" for how, names in named.items() if names]
+    return f"By its mCE of {analysis.refocused.mce:.3f} on {analysis.data}, {label} is {'; '.join(parts)}, as published."
+
+
+def _pair_table(ranked: Mapping[str, Side], shared: list[str]) -> Table:
+    rows: list[list[Cell]] = []
+    for (label, one), (rival, other) in combinations(ranked.items(), 2):
+        corrupted = _difference(one, other, shared) if shared else None
+        rows.append([label, rival, _difference(one, other, [CLEAN]), corrupted, _mce_difference(one, other)])
+    columns = {"run": "", "against": "", "clean accuracy": "+.1%", "corrupted accuracy": "+.1%", "mCE": "+.3f"}
+    table = Table(name="pairs", title="Differences", columns=columns, rows=rows, note=words.STARS, printed=True)
+    return scores.without_empty_columns(table)
+
+
+def _published_table(changes: Changes) -> Table | None:
+    methods = dict.fromkeys(method for each in changes.values() for method in each)
+    if not methods:
+        return None
+    return Table(
+        name="against-published",
+        title="mCE less the published mCE",
+        columns={"": ""} | dict.fromkeys(changes, "+.3f"),
+        rows=[[method, *(each.get(method) for each in changes.values())] for method in methods],
+        note="Below zero is better. The published figures have no intervals and are from their authors' own models "
+        "and test files, so a star allows for neither their chance nor a difference in the data.",
+        printed=True,
+    )
+
+
+def _change_table(base: str, changes: Changes) -> Table:
+    names = next(iter(changes.values()))
+    return Table(
+        name="differences",
+        title=f"Accuracy by corruption, less that of {base}",
+        columns={"corruption": ""} | {f"{label} - {base}": "+.1%" for label in changes},
+        rows=[[name, *(each[name] for each in changes.values())] for name in names],
+        note=words.STARS,
+    )
 
 
 def _runs(analyses: Mapping[str, Analysis]) -> Table:
-    settings = [{"run": label} | analysis.settings(each) for label, each in analyses.items()]
-    rows: list[list[Cell]] = [list(each.values()) for each in settings]
-    return Table(name="runs", title="Runs", columns=dict.fromkeys(settings[0], ""), rows=rows)
+    made = [{"run": label} | settings(each) for label, each in analyses.items()]
+    rows: list[list[Cell]] = [list(each.values()) for each in made]
+    return Table(name="runs", title="Runs", columns=dict.fromkeys(made[0], ""), rows=rows)

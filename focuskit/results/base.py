@@ -5,7 +5,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from focuskit.results.document import Records, Report
+from focuskit.support import kinds
 from focuskit.support.files import write_text
+from focuskit.support.guard import guard
 from focuskit.support.text import records_csv
 
 
@@ -22,7 +24,7 @@ class Reportable(BaseModel):
 
     def write_csv(self, path: str | Path) -> None:
         """Write the rows of `records` as a CSV file."""
-        write_text(Path(path), records_csv(self.records()))
+        write_text(guard(path, kinds.ROWS), records_csv(self.records()))
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()

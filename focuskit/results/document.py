@@ -8,7 +8,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
 
+from focuskit.support import kinds
 from focuskit.support.files import write_text
+from focuskit.support.guard import guard
 from focuskit.view import MOST_BYTES, View
 
 Tags = dict[str, str | list[str]]
@@ -217,7 +219,7 @@ class Report(BaseModel):
 
     def write_html(self, path: str | Path) -> None:
         """Write the page."""
-        write_text(Path(path), self.html())
+        write_text(guard(path, kinds.PAGE), self.html())
 
     def export(self, folder: str | Path, formats: Sequence[str] | None = None) -> list[Path]:
         """Write each figure as `svg` and `pdf` and each table as `csv`, `md` and `tex`, or only in `formats`."""

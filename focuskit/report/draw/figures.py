@@ -88,7 +88,7 @@ def save(spec: Figure, path: Path) -> None:
         for at, panel in enumerate(spec.panels):
             handles |= _draw(sheet.add_subplot(rows, columns, at + 1), spec, panel, "")
         sheet.legend(handles.values(), handles, loc="outside lower center", ncols=2 * columns, frameon=False)
-        sheet.savefig(path, metadata=_UNDATED[path.suffix[1:]])
+        sheet.savefig(path, metadata=_UNDATED[path.suffix[1:]] | {"Creator": "focuskit"})
 
 
 def draw_panels(spec: Figure) -> Iterator[Drawn]:
