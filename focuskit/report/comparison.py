@@ -43,6 +43,12 @@ def comparison_report(analyses: Mapping[str, Analysis]) -> Report:
     if any(len(run.corruptions) > len(shared) for run in runs.values()):
         findings.append(f"Only the corruptions that all runs share are compared: {words.listed(shared or ['none'])}.")
     published = _against_published(analyses)
+    findings += [_published_finding(label, analyses[label], each) for label, each in published.items()]
+    if published:
+        findings.append(
+            "The published figures are from their authors' own models and test files. "
+            f"They rank these runs only as far as {first.run.analysis.data} is like those files."
+        )
     stored = sum(example.view.size for run in analyses.values() for each in run.sets for example in each.examples)
     drawn = plots.accuracy(runs), plots.errors(runs), plots.shifts(runs), plots.levels(runs)
     tables = [
@@ -56,7 +62,7 @@ def comparison_report(analyses: Mapping[str, Analysis]) -> Report:
     return Report(
         title=words.listed(runs),
         headline=headline,
-        findings=findings + [_published_finding(label, analyses[label], each) for label, each in published.items()],
+        findings=findings,
         stats=[Stat(name=label, value=words.percent(accuracy[label]), note=what) for label in ranked],
         terms=analysis_terms(first.run.analysis),
         figures=[figure for figure in drawn if figure],
@@ -98,7 +104,11 @@ def _by_direction(changes: Mapping[str, Estimate], sign: int) -> list[str]:
 def _finding(label: str, base: str, changes: Mapping[str, Estimate], paired: bool) -> str:
     groups = {"better": _by_direction(changes, 1), "worse": _by_direction(changes, -1)}
     parts = [f"{word} on {words.listed(names)}" for word, names in groups.items() if names]
-    how = f"significantly {', and '.join(parts)}, in percentage points" if parts else "not significantly different on any set"
+    how = (
+        f"significantly {', and '.join(parts)}, in percentage points"
+        if parts
+        else "not significantly different on any set"
+    )
     return f"Against {base}, {label} is {how}." + ("" if paired else " The two ran on different samples.")
 
 
@@ -119,7 +129,9 @@ def _against_published(analyses: Mapping[str, Analysis]) -> Changes:
         if mce is not None and interval is not None:
             for method, row in each.published.items():
                 theirs = plots.with_mean(row)["mCE"]
-                changes.setdefault(label, {})[method] = tested(mce - theirs, (interval[0] - theirs, interval[1] - theirs))
+                changes.setdefault(label, {})[method] = tested(
+                    mce - theirs, (interval[0] - theirs, interval[1] - theirs)
+                )
     return changes
 
 
@@ -127,7 +139,7 @@ def _published_finding(label: str, analysis: Analysis, changes: Mapping[str, Est
     groups = {"significantly better than": -1, "significantly worse than": 1, "not significantly different from": 0}
     named = {how: [name for name in changes if direction(changes[name]) == sign] for how, sign in groups.items()}
     parts = [f"{how} {words.listed(names)}" for how, names in named.items() if names]
-    return f"By its mCE of {analysis.refocused.mce:.3f} on {analysis.data}, {label} is {'; '.join(parts)}, as published."
+    return f"Against the published mCEs, {label} ({analysis.refocused.mce:.3f}) is {'; '.join(parts)}."
 
 
 def _pair_table(ranked: Mapping[str, Side], shared: list[str]) -> Table:
@@ -149,8 +161,8 @@ def _published_table(changes: Changes) -> Table | None:
         title="mCE less the published mCE",
         columns={"": ""} | dict.fromkeys(changes, "+.3f"),
         rows=[[method, *(each.get(method) for each in changes.values())] for method in methods],
-        note="Below zero is better. The published figures have no intervals and are from their authors' own models "
-        "and test files, so a star allows for neither their chance nor a difference in the data.",
+        note="Below zero is better. The published figures have no intervals, so a star allows only for chance "
+        "in the runs here, and not for a difference in the data.",
         printed=True,
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from focuskit.report.measures import CORRUPTED, Measures, direction
-from focuskit.report.words import counted, listed, points
+from focuskit.report.words import counted, listed, percent, points
 from focuskit.results.analysis import CLEAN
 from focuskit.results.document import Estimate
 
@@ -13,7 +13,7 @@ _NAMED = 8
 
 
 def headline(measures: Measures) -> str:
-    """What refocusing does overall."""
+    """Say what refocusing does overall."""
     plain, refocused = measures.analysis.plain, measures.analysis.refocused
     clean = _change(measures.gain(CLEAN), plain.clean_accuracy, refocused.clean_accuracy, "clean accuracy")
     if plain.corrupted_accuracy is None or refocused.corrupted_accuracy is None:
@@ -24,11 +24,11 @@ def headline(measures: Measures) -> str:
 
 
 def findings(measures: Measures) -> list[str]:
-    """What hurts, where focus goes, and what refocusing wins and costs."""
+    """Say what hurts, where focus goes, and what refocusing wins and costs."""
     analysis, clean = measures.analysis, measures.analysis.corruptions[0]
     lines = [_harm(measures), _focus(measures), _gains(measures)] if measures.corruptions else []
     lines.append(
-        f"Of the clean samples, {clean.over_focused:.1%} are over-focused and {clean.under_focused:.1%} under-focused."
+        f"Of the clean samples, {percent(clean.over_focused)} are over-focused and {percent(clean.under_focused)} under-focused."
     )
     if len(analysis.indices) < _FEW:
         lines.append(f"With {counted(len(analysis.indices), 'sample')} a set, all of this is a rough guide.")
@@ -36,32 +36,36 @@ def findings(measures: Measures) -> list[str]:
 
 
 def _change(gain: Estimate, before: float, after: float, what: str) -> str:
-    if verb := {1: "raises", -1: "lowers"}.get(direction(gain)):
-        return f"{verb} {what} from {before:.1%} to {after:.1%}"
+    if gain.significant:
+        verb = "raises" if gain.value > 0 else "lowers"
+        return f"{verb} {what} from {percent(before)} to {percent(after)}"
     if abs(after - before) < 1e-12:
-        return f"leaves {what} at {after:.1%}"
-    return f"does not clearly change {what} ({before:.1%} to {after:.1%})"
+        return f"leaves {what} at {percent(after)}"
+    return f"does not clearly change {what} ({percent(before)} to {percent(after)})"
 
 
 def _harm(measures: Measures) -> str:
     harms = {name: measures.harm(name) for name in measures.corruptions}
-    start = f"Without refocusing, the model is right on {measures.analysis.plain.clean_accuracy:.1%} of clean samples."
-    if not (hurting := _clear(harms, -1)):
+    accuracy = measures.analysis.plain.clean_accuracy
+    start = f"Without refocusing, the model is right on {percent(accuracy)} of clean samples."
+    hurting = _clear(harms, -1)
+    if not hurting:
         return f"{start} No corruption clearly hurts it."
     line = f"{start} It loses the most percentage points to {_with_points(hurting)}."
-    if harmless := [name for name in harms if name not in hurting]:
+    harmless = [name for name in harms if name not in hurting]
+    if harmless:
         line += f" It is not clearly hurt by {listed(harmless, _NAMED)}."
     return line
 
 
 def _focus(measures: Measures) -> str:
-    moves = {name: move for name in measures.corruptions if abs((move := measures.move(name)).value) >= _LEAST_MOVE}
+    moves = {name: measures.move(name) for name in measures.corruptions}
+    moves = {name: move for name, move in moves.items() if abs(move.value) >= _LEAST_MOVE}
     rows, parts = {row.name: row for row in measures.analysis.corruptions}, []
     for sign, verb, side in ((1, "rises", "over"), (-1, "falls", "under")):
-        shares = (
-            f"{name} ({getattr(rows[name], f'{side}_focused'):.0%} {side}-focused)" for name in _clear(moves, sign)
-        )
-        if names := list(shares):
+        shares = {name: getattr(rows[name], f"{side}_focused") for name in _clear(moves, sign)}
+        names = [f"{name} ({percent(share, 0)} {side}-focused)" for name, share in shares.items()]
+        if names:
             parts.append(f"{verb} under {listed(names, _NAMED)}")
     return (
         f"Against clean inputs of the same size, focus {'. It '.join(parts)}."
@@ -76,13 +80,13 @@ def _gains(measures: Measures) -> str:
     subject = f"Refocusing by the {measures.analysis.policy} policy"
     if not wins and not costs:
         return f"{subject} has no clear win or cost on any set."
-    won = f"wins points on {_with_points(wins)}" if wins else "has no clear win"
-    cost = f"costs points on {_with_points(costs)}" if costs else "has no clear cost"
+    won = f"gains accuracy on {_with_points(wins)}" if wins else "has no clear win"
+    cost = f"loses accuracy on {_with_points(costs)}" if costs else "has no clear cost"
     return f"{subject} {won}. It {cost}."
 
 
 def _clear(changes: Mapping[str, Estimate], sign: int) -> dict[str, float]:
-    """The changes that clearly go this way, largest first."""
+    """Give the changes that clearly go this way, largest first."""
     ordered = sorted(changes.items(), key=lambda item: -sign * item[1].value)
     return {name: change.value for name, change in ordered if direction(change) == sign}
 

@@ -42,7 +42,9 @@ def joined_browser(browsers: Mapping[str, Browser], name: str) -> Browser:
             filters[heading] = list(dict.fromkeys([*filters.get(heading, ()), *values]))
         groups = each.population or [(card.tags, 1) for card in each.cards]
         population += [(tags | {name: label}, count) for tags, count in groups]
-        updates = ({"tags": card.tags | {name: label}, "facts": {name.lower(): label} | card.facts} for card in each.cards)
+        updates = (
+            {"tags": card.tags | {name: label}, "facts": {name.lower(): label} | card.facts} for card in each.cards
+        )
         columns.append([card.model_copy(update=update) for card, update in zip(each.cards, updates, strict=True)])
     notes = list(dict.fromkeys(each.note for each in filled.values()))
     if len(filled) < len(browsers):

@@ -1,30 +1,52 @@
 """What a report derives from an analysis's per-sample columns."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from focuskit.results.analysis import CLEAN, Analysis, SetResult
+from focuskit.results.analysis import CLEAN, Analysis, SetResult, Summary
 from focuskit.results.document import Estimate
+from focuskit.results.metrics import Interval
 from focuskit.verdict.rules import SigmaRule, Verdict
 
 CORRUPTED = None
 """In place of a corruption's name: all sets but the clean one."""
 SIDES = ("plain", "refocused")
+PLAIN_MODEL = "the plain model"
 
 
 def estimate(values: np.ndarray) -> Estimate:
-    """The mean of a value for each sample, with Student's interval."""
+    """Give the mean of a value for each sample, with Student's interval."""
     mean, freedom = values.mean(), max(len(values) - 1, 1)
     half = stdtrit(freedom, 0.975) * values.std() / np.sqrt(freedom)
     return Estimate(value=mean, interval=(mean - half, mean + half))
 
 
-def direction(change: Estimate) -> int:
-    """1 or -1 if the whole interval is on that side of zero, else 0."""
-    return (change.interval[0] > 1e-12) - (change.interval[1] < -1e-12)
+def change(changes: np.ndarray) -> Estimate:
+    """Give the change of a rate from `changes` `(sets, samples)`, each 1 for a win, -1 for a loss or else 0."""
+    return tested(changes.mean(), paired(changes))
+
+
+def paired(changes: np.ndarray) -> Interval:
+    values = np.append(changes.mean(axis=0), np.array([1, -1]) / len(changes))
+    half = stdtrit(len(values) - 1, 0.975) * values.std() / np.sqrt(len(values))
+    return max(-1.0, float(values.mean() - half)), min(1.0, float(values.mean() + half))
+
+
+def tested(value: float, interval: Interval) -> Estimate:
+    """Describe a difference, which is significant if its interval excludes zero."""
+    difference = Estimate(value=value, interval=interval)
+    difference.significant = direction(difference) != 0
+    return difference
+
+
+def direction(difference: Estimate) -> int:
+    """Give 1 or -1 if the whole interval is on that side of zero, and else 0."""
+    return (difference.interval[0] > 1e-12) - (difference.interval[1] < -1e-12)
 
 
 class Measures:
@@ -39,43 +61,42 @@ class Measures:
         self._grid = self.mean + self.sd * np.linspace(-8, 8, 3201)
 
     def sets(self, name: str | None) -> list[SetResult]:
-        """The levels of one corruption."""
+        """List the levels of one corruption."""
         return [each for each in self.analysis.sets if (each.corruption == name if name else each.corruption != CLEAN)]
 
     def correct(self, name: str | None, side: str) -> np.ndarray:
-        """`(sets, samples)`: whether the plain or the refocused answer is right."""
+        """Say whether each plain or each refocused answer is right, `(sets, samples)`."""
         return np.array([np.equal(getattr(each, side), each.label) for each in self.sets(name)], float)
 
     def harm(self, name: str) -> Estimate:
-        """Plain accuracy under the corruption less that on the same samples clean."""
-        return estimate((self.correct(name, "plain") - self.correct(CLEAN, "plain")).mean(axis=0))
+        """Give plain accuracy under the corruption less that on the same samples clean."""
+        return change(self.correct(name, "plain") - self.correct(CLEAN, "plain"))
 
     def gain(self, name: str | None) -> Estimate:
-        """Refocused less plain accuracy."""
-        for row in self.analysis.corruptions:
-            if row.name == name:
-                return Estimate(value=row.refocused.accuracy - row.plain.accuracy, interval=row.gain_interval)
-        return estimate((self.correct(name, "refocused") - self.correct(name, "plain")).mean(axis=0))
+        """Give refocused less plain accuracy."""
+        return change(self.correct(name, "refocused") - self.correct(name, "plain"))
 
     def shift(self, name: str) -> Estimate:
-        """Mean focus, in standard deviations from that of training inputs of the same size."""
+        """Give mean focus, in standard deviations from that of clean inputs of the same size."""
         return estimate(self._z(name).mean(axis=0))
 
     def move(self, name: str) -> Estimate:
-        """`shift`, less that of the same samples clean."""
+        """Give `shift`, less that of the same samples clean."""
         return estimate((self._z(name) - self._z(CLEAN)).mean(axis=0))
 
     def focus(self, name: str | None) -> np.ndarray:
-        """`(sets, samples)`: the focus that is as unusual at the clean size as each sample's is at its own.
+        """Give the `equivalent_focus` of each sample of a corruption, `(sets, samples)`."""
+        return np.array([self.equivalent_focus(each) for each in self.sets(name)])
+
+    def equivalent_focus(self, each: SetResult) -> np.ndarray:
+        """Give the focus `(samples,)` that is as unusual at the clean size as each sample's is at its own.
 
         One profile and one pair of thresholds then fit samples of all sizes.
         """
-        scale, rows = self._score(self._grid, self.size), []
-        for each in self.sets(name):
-            score = self._score(each.focus, each.size)
-            moved = np.interp(score, scale, self._grid) + self.sd * (score - score.clip(scale[0], scale[-1]))
-            rows.append(np.where(np.equal(each.size, self.size), each.focus, moved))
-        return np.array(rows)
+        scale = self._score(self._grid, self.size)
+        score = self._score(each.focus, each.size)
+        moved = np.interp(score, scale, self._grid) + self.sd * (score - score.clip(scale[0], scale[-1]))
+        return np.where(np.equal(each.size, self.size), each.focus, moved)
 
     @cached_property
     def thresholds(self) -> list[float]:
@@ -91,3 +112,38 @@ class Measures:
         profile = self.analysis.profile
         judged_by = profile.z_score if isinstance(self.analysis.rule, SigmaRule) else profile.normal_score
         return judged_by(focus, np.broadcast_to(sizes, np.shape(focus)))
+
+
+Runs = Mapping[str, Measures]
+
+
+class Side(NamedTuple):
+    """The plain or the refocused answers of a run."""
+
+    run: Measures
+    name: str
+
+    @property
+    def summary(self) -> Summary:
+        """The overall figures of these answers."""
+        return getattr(self.run.analysis, self.name)
+
+    def correct(self, names: Sequence[str], weights: Sequence[float] | None = None) -> np.ndarray:
+        """Say whether each answer under these corruptions is right, `(sets, samples)`, times its corruption's weight."""
+        pairs = zip(names, weights or [1] * len(names), strict=True)
+        return np.concatenate([weight * self.run.correct(name, self.name) for name, weight in pairs])
+
+
+def sides(runs: Runs) -> dict[str, Side]:
+    """Name the plain and the refocused side of each run. Runs with the same plain answers share one plain side."""
+    first, *others = runs.values()
+    if not others:
+        return {name: Side(first, name) for name in SIDES}
+    if all(_plain_answers(run) == _plain_answers(first) for run in others):
+        return {PLAIN_MODEL: Side(first, "plain")} | {label: Side(run, "refocused") for label, run in runs.items()}
+    return {f"{label}, {name}": Side(run, name) for label, run in runs.items() for name in SIDES}
+
+
+def _plain_answers(run: Measures) -> tuple:
+    analysis = run.analysis
+    return analysis.data, analysis.indices, [(each.corruption, each.level, each.plain) for each in analysis.sets]

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from focuskit.report.measures import CORRUPTED, SIDES, Measures
+from focuskit.report.bins import bin_picks
+from focuskit.report.measures import CORRUPTED, PLAIN_MODEL, SIDES, Measures, Runs, sides
 from focuskit.results.analysis import CLEAN
-from focuskit.results.document import Figure, Panel, Series
+from focuskit.results.document import Figure, Panel, Pick, Series
 from focuskit.results.metrics import Interval, wilson
 
-Runs = Mapping[str, Measures]
 Point = tuple[float, Interval | None]
 
 _BINS = 40
@@ -19,7 +19,7 @@ _LOG_RATIO = 10
 
 
 def accuracy(runs: Runs) -> Figure:
-    """Accuracy for each corruption."""
+    """Plot accuracy for each corruption."""
     names, series = _names(runs), []
     for run, side, style in _sides(runs):
         scores = {row.name: getattr(row, side) for row in run.analysis.corruptions}
@@ -36,7 +36,7 @@ def accuracy(runs: Runs) -> Figure:
 
 
 def errors(runs: Runs) -> Figure | None:
-    """CE for each corruption beside the published rows, if there is a baseline."""
+    """Plot CE for each corruption beside the published rows, if there is a baseline."""
     own = []
     for run, side, style in _sides(runs):
         summary, scores = (
@@ -46,7 +46,8 @@ def errors(runs: Runs) -> Figure | None:
         found: dict[str, Point] = {name: (each.ce, None) for name, each in scores.items() if each.ce is not None}
         own.append((found | ({} if summary.mce is None else {"mCE": (summary.mce, summary.mce_interval)}), style))
     analyses = [run.analysis for run in runs.values() if run.analysis.baseline]
-    if not (names := [name for name in (*_names(runs), "mCE") if any(name in found for found, _ in own)]):
+    names = [name for name in (*_names(runs), "mCE") if any(name in found for found, _ in own)]
+    if not names:
         return None
     series = [_dots(names, found, style) for found, style in own if found]
     for at, (method, row) in enumerate(analyses[0].published.items()):
@@ -55,37 +56,40 @@ def errors(runs: Runs) -> Figure | None:
     return Figure(
         name="corruption-error",
         title="Corruption error",
-        caption=f"Lower is better. The dotted line is {analyses[0].baseline and analyses[0].baseline.name}. "
+        caption=f"Errors over those of a baseline, so lower is better. The dotted line is {analyses[0].baseline and analyses[0].baseline.name}. "
         f"Run here on {analyses[0].data}, {len(analyses[0].indices):,} samples a set.",
-        y_label="CE",
+        y_label="corruption error (CE)",
         y_format=".3f",
         panels=[Panel(series=series, categories=names, reference=1, x_tag="Corruption")],
     )
 
 
 def with_mean(row: Mapping[str, float]) -> dict[str, float]:
-    """A published row of CE with its mCE."""
+    """Give a published row of CE with its mCE."""
     return {**row, "mCE": round(float(np.mean(list(row.values()))), 3)}
 
 
 def shifts(runs: Runs) -> Figure:
-    """Where each corruption takes focus."""
+    """Plot where each corruption takes focus."""
     names, series = _names(runs), []
     for at, (label, run) in enumerate(runs.items()):
-        found = {name: (shift.value, shift.interval) for name in run.names if (shift := run.shift(name))}
+        found = {
+            name: (shift.value, shift.interval)
+            for name, shift in zip(run.names, map(run.shift, run.names), strict=True)
+        }
         series.append(_dots(names, found, {"name": label if len(runs) > 1 else "mean focus", "colour": at}))
     return Figure(
         name="focus-shift",
         title="Where focus moves",
-        caption="Against training inputs of the same size: over-focus is to the right, under-focus to the left.",
-        y_label="standard deviations from the training mean",
+        caption="Against clean inputs of the same size: over-focus is to the right, under-focus to the left.",
+        y_label="standard deviations from the clean mean",
         y_format="+.2f",
         panels=[Panel(series=series, categories=names, reference=0, x_tag="Corruption")],
     )
 
 
 def levels(runs: Runs) -> Figure | None:
-    """Accuracy by level, from the clean set on."""
+    """Plot accuracy by level, from the clean set on."""
     panels = []
     for name in _names(runs)[1:]:
         series = []
@@ -93,7 +97,8 @@ def levels(runs: Runs) -> Figure | None:
             if name in run.corruptions:
                 correct = [*run.correct(CLEAN, side), *run.correct(name, side)]
                 series.append(_rates([0, *(each.level for each in run.sets(name))], correct, style))
-        panels.append(Panel(title=name, series=series, tags={"Corruption": name}, x_tag="Level"))
+        start = Pick(x=0, tags={"Corruption": CLEAN})
+        panels.append(Panel(title=name, series=series, tags={"Corruption": name}, x_tag="Level", picks=[start]))
     if not panels:
         return None
     return Figure(
@@ -107,19 +112,20 @@ def levels(runs: Runs) -> Figure | None:
 
 
 def histograms(run: Measures) -> Figure:
-    """Focus under each corruption over the training profile."""
+    """Plot focus under each corruption over the profile of clean data."""
     edges, centres, log = _bins(run, _BINS)
     below = ndtr(run.analysis.profile.normal_score(edges[1:-1], np.full(_BINS - 1, run.size)))
-    training = Series(name="training profile", mark="area", x=centres.tolist(), y=np.diff([0, *below, 1]).tolist())
+    clean = Series(name="calibration data", mark="area", x=centres.tolist(), y=np.diff([0, *below, 1]).tolist())
     panels = []
     for name in run.names:
         focus = run.focus(name)
         shares = np.histogram(focus.clip(edges[0], edges[-1]), edges)[0] / focus.size
         found = Series(name="test samples", mark="bars", x=centres.tolist(), y=shares.tolist(), colour=0)
-        panels.append(Panel(title=name, series=[training, found], thresholds=run.thresholds, tags={"Corruption": name}))
+        picks = bin_picks("focus", edges.tolist(), centres.tolist(), ".3f", {"Corruption": name})
+        panels.append(Panel(title=name, series=[clean, found], thresholds=run.thresholds, picks=picks))
     return Figure(
         name="focus-histograms",
-        title="Focus against the training profile",
+        title="Focus against that of clean data",
         caption="Under-focus lies left of the dashed thresholds and over-focus right of them. Focus depends on size, "
         f"so each sample is shown at its equivalent for {run.size:,} elements. The end bins take in all beyond them.",
         x_label="focus",
@@ -131,7 +137,7 @@ def histograms(run: Measures) -> Figure:
 
 
 def accuracy_by_focus(run: Measures) -> Figure | None:
-    """Accuracy in bins of focus, if any is full enough."""
+    """Plot accuracy in bins of focus, if any is full enough."""
     (edges, centres, log), series = _bins(run, _BINS // 3), []
     groups: list[tuple[str | None, str, dict]] = [(CLEAN, "plain", {"name": "clean, plain"})]
     if run.corruptions:
@@ -144,6 +150,7 @@ def accuracy_by_focus(run: Measures) -> Figure | None:
         series.append(line if name == CLEAN else line.model_copy(update={"intervals": None}))
     if not any(each.x for each in series):
         return None
+    picks = bin_picks("focus", edges.tolist(), centres.tolist(), ".3f", {})
     return Figure(
         name="accuracy-by-focus",
         title="Accuracy against focus",
@@ -152,7 +159,7 @@ def accuracy_by_focus(run: Measures) -> Figure | None:
         y_label="accuracy",
         x_format=".3f",
         x_log=log,
-        panels=[Panel(series=[each for each in series if each.x], thresholds=run.thresholds)],
+        panels=[Panel(series=[each for each in series if each.x], thresholds=run.thresholds, picks=picks)],
     )
 
 
@@ -161,19 +168,14 @@ def _names(runs: Runs) -> list[str]:
 
 
 def _sides(runs: Runs) -> Iterator[tuple[Measures, str, dict]]:
-    """Each run plain and refocused, with its look. A lone run has a colour for each side."""
-    for at, (label, run) in enumerate(runs.items()):
-        for side in SIDES:
-            plain, alone = side == "plain", len(runs) == 1
-            yield (
-                run,
-                side,
-                {
-                    "name": side if alone else f"{label}, {side}",
-                    "colour": int(plain) if alone else at,
-                    "hollow": plain and not alone,
-                },
-            )
+    """Give each run plain and refocused, with its look. A lone run has a colour for each side."""
+    for name, (run, side) in sides(runs).items():
+        plain = side == "plain"
+        if len(runs) == 1:
+            yield run, side, {"name": name, "colour": int(plain)}
+        else:
+            colour = None if name == PLAIN_MODEL else list(runs.values()).index(run)
+            yield run, side, {"name": name, "colour": colour, "hollow": plain}
 
 
 def _dots(names: list[str], points: Mapping[str, Point], style: dict) -> Series:
@@ -188,10 +190,11 @@ def _rates(x: Sequence[float] | np.ndarray, correct: Sequence[np.ndarray], style
 
 
 def _bins(run: Measures, count: int) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Edges and centres, and whether they are logarithmic, as they are where focus spans a wide range."""
+    """Give edges and centres, and whether they are logarithmic, as they are where focus spans a wide range."""
     ends = [*run.thresholds, *(end for name in run.names for end in np.quantile(run.focus(name), [0.005, 0.995]))]
     low, high = min(ends), max(ends)
-    if log := bool(0 < _LOG_RATIO * low < high):
+    log = bool(0 < _LOG_RATIO * low < high)
+    if log:
         marks = np.geomspace(low / 1.1, high * 1.1, 2 * count + 1)
     else:
         marks = np.linspace(low - run.sd / 2, high + run.sd / 2, 2 * count + 1)

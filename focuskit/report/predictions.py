@@ -1,13 +1,28 @@
 """The report of predictions on users' files."""
 
 from collections import Counter
-from pathlib import Path
+from collections.abc import Mapping
 
 import numpy as np
 
 from focuskit.report import words
-from focuskit.results.document import Browser, Caption, Card, Figure, Panel, Records, Report, Series, Stat, Table
-from focuskit.results.predictions import Prediction, Predictions
+from focuskit.report.bins import bin_picks
+from focuskit.report.terms import terms
+from focuskit.results.document import (
+    Browser,
+    Caption,
+    Card,
+    Cell,
+    Figure,
+    Panel,
+    Records,
+    Report,
+    Series,
+    Stat,
+    Table,
+    Trials,
+)
+from focuskit.results.predictions import Answer, Prediction, Predictions
 
 _NAMED = 3
 _LEAST_FOR_FIGURE = 10
@@ -27,71 +42,70 @@ _FIELDS = (
 )
 _COLUMNS = {
     "file": "",
-    "plain": "",
+    "verdict": "",
     "refocused": "",
     "probability": ".0%",
+    "plain": "",
     "focus": ".3f",
-    "verdict": "",
-    "p_value": ".2g",
+    "p-value": ".2g",
 }
 
 
 def predictions_report(result: Predictions) -> Report:
-    """The files that are out of focus or changed by refocusing, first."""
+    """Give the report of the files, with those that are flagged or changed by refocusing first."""
     ordered = sorted(result.predictions, key=_merit)
-    flagged = {side: [each for each in ordered if each.verdict == side] for side in ("over", "under")}
-    changed, outside = [each for each in ordered if each.changed], sum(map(len, flagged.values()))
+    names = words.short_names([each.file for each in (*ordered, *result.failures)])
     judged = any(each.verdict for each in ordered)
-    classes = Counter(each.refocused.label for each in ordered)
-    common = words.listed((f"{name} ({count:,})" for name, count in classes.most_common()), _NAMED)
-    findings = [
-        f"Over-focused, which suggests outliers or an unfamiliar input: {_names(flagged['over'])}."
-        if flagged["over"]
-        else "",
-        f"Under-focused, which suggests missing parts: {_names(flagged['under'])}." if flagged["under"] else "",
-        "Refocusing changes " + words.listed(map(_change, changed), _NAMED) + "." if changed else "",
-        f"Classes: {common}." if len(ordered) > 1 else "",
-        "The model has no focus profile, so there are no verdicts." if ordered and not judged else "",
-        f"Verdicts are set at {words.rule(result.rule)}." if judged else "",
-        f"Not read: {_names(result.failures)}." if result.failures else "",
-    ]
-    counts = {"files": len(ordered), "out of focus": outside if judged else None, "changed by refocusing": len(changed)}
+    counts = {
+        "files": len(ordered) + len(result.failures),
+        "not read": len(result.failures),
+        "flagged": sum(each.verdict != "in" for each in ordered) if judged else None,
+        "changed by refocusing": sum(each.changed for each in ordered),
+    }
     tables = [
-        Table(name="files", title="Files", columns=_COLUMNS, rows=[_row(each) for each in ordered]),
+        Table(name="files", title="Files", columns=_COLUMNS, rows=[_row(each, names) for each in ordered]),
         Table(
             name="failures",
             title="Not read",
             columns={"file": "", "error": ""},
-            rows=[[each.file, each.error] for each in result.failures],
+            rows=[[names[each.file], each.error] for each in result.failures],
         ),
     ]
     return Report(
         title=f"{result.model} on {words.counted(len(ordered) + len(result.failures), 'file')}",
-        headline=_headline(ordered, outside if judged else None, len(changed)),
-        findings=[line for line in findings if line],
-        stats=[
-            Stat(name=name, value=f"{count:,}")
-            for name, count in (counts | {"not read": len(result.failures)}).items()
-            if count is not None
-        ],
+        headline=_headline(ordered, len(result.failures), names),
+        findings=_findings(result, ordered, names),
+        stats=[Stat(name=name, value=f"{count:,}") for name, count in counts.items() if count is not None],
         settings={
             "model": result.model,
             "influence": result.influence,
             "policy": result.policy,
             "seed": str(result.seed),
         },
+        terms=terms("flagged", "focus", "plain", "refocused", "element", "influence", "p-value"),
+        trials=_trials(result, judged),
         figures=[_p_values(ordered)] if judged and len(ordered) >= _LEAST_FOR_FIGURE else [],
         tables=[table for table in tables if table.rows],
         browser=Browser(
-            note="Changed classes come first, then low p-values. Views come from --html, up to 10 MB." * bool(ordered),
+            note="Flagged files come first, and among them those whose class changed." if len(ordered) > 1 else "",
             filters={
-                "Class": sorted(classes),
+                "Class": sorted({each.refocused.label for each in ordered}),
                 "Verdict": list(words.VERDICTS.values()) if judged else [],
                 "Outcome": ["changed by refocusing", "unchanged"],
             },
-            cards=[_card(each) for each in ordered],
+            cards=[_card(each, names[each.file]) for each in ordered],
         ),
     )
+
+
+def input_notes(prediction: Prediction) -> str:
+    """Say what was done to a file to give the model its input."""
+    seen, notes = len(prediction.indices), []
+    if seen < prediction.total - prediction.invalid:
+        notes.append(f"{seen:,} of {prediction.total:,} elements sampled")
+    if prediction.invalid:
+        notes.append(f"{prediction.invalid:,} NaN or infinite left out")
+    return "; ".join(notes + prediction.notes)
 
 
 def prediction_records(result: Predictions) -> Records:
@@ -104,83 +118,101 @@ def prediction_records(result: Predictions) -> Records:
         yield dict.fromkeys(_FIELDS) | {"file": failure.file, "error": failure.error}
 
 
-def _merit(each: Prediction) -> tuple[bool, float]:
-    return not each.changed, each.refocused.probability if each.p_value is None else each.p_value
+def _merit(each: Prediction) -> tuple[bool, bool, float]:
+    return each.verdict == "in", not each.changed, each.refocused.probability if each.p_value is None else each.p_value
 
 
-def _headline(ordered: list[Prediction], outside: int | None, changed: int) -> str:
+def _answer(answer: Answer) -> str:
+    return f"{answer.label} ({words.percent(answer.probability, 0)})"
+
+
+def _headline(ordered: list[Prediction], unread: int, names: Mapping[str, str]) -> str:
     if not ordered:
         return "No file could be read."
     if len(ordered) == 1:
         only = ordered[0]
         verdict = f", and {words.VERDICTS[only.verdict]}" if only.verdict else ""
-        return (
-            f"{Path(only.file).name} is classed as {only.refocused.label} ({only.refocused.probability:.0%}){verdict}."
-        )
-    focus = "" if outside is None else f"{outside or 'none'} {'are' if outside > 1 else 'is'} out of focus, and "
-    return (
-        f"Of {len(ordered):,} files, {focus}refocusing changes {f'the class of {changed}' if changed else 'no class'}."
+        others = f" {words.counted(unread, 'other file')} could not be read." if unread else ""
+        return f"{names[only.file]} is classed as {_answer(only.refocused)}{verdict}.{others}"
+    flagged, changed = sum(each.verdict != "in" for each in ordered), sum(each.changed for each in ordered)
+    parts = [f"{unread:,} could not be read"] if unread else []
+    if any(each.verdict for each in ordered):
+        parts.append(f"{flagged:,} are flagged" if flagged > 1 else f"{flagged or 'none'} is flagged")
+    parts.append(f"refocusing changes the class of {changed:,}" if changed else "refocusing changes no class")
+    return f"Of {len(ordered) + unread:,} files, {words.listed(parts)}."
+
+
+def _findings(result: Predictions, ordered: list[Prediction], names: Mapping[str, str]) -> list[str]:
+    lines = []
+    changes = [
+        f"{names[each.file]} from {each.plain.label} to {each.refocused.label}" for each in ordered if each.changed
+    ]
+    if changes:
+        lines.append(f"Refocusing changes {words.listed(changes, _NAMED)}.")
+    if len(ordered) > 1:
+        classes = Counter(each.refocused.label for each in ordered).most_common()
+        lines.append(f"Classes: {words.listed((f'{name} ({count:,})' for name, count in classes), _NAMED)}.")
+    if any(each.verdict for each in ordered):
+        lines.append(f"Verdicts are set at {words.rule(result.rule)}.")
+    elif ordered:
+        lines.append("The model is not calibrated, so no file was checked; run `focuskit calibrate`.")
+    if result.failures:
+        lines.append(f"Not read: {words.listed((names[each.file] for each in result.failures), _NAMED)}.")
+    return lines
+
+
+def _trials(result: Predictions, judged: bool) -> Trials:
+    rates = {"changed classes": [each.changed for each in result.predictions]}
+    if judged:
+        rates["flagged files"] = [each.verdict != "in" for each in result.predictions]
+    return Trials(
+        conditions={"model": result.model, "policy": result.policy},
+        samples=[each.file for each in result.predictions],
+        rates=rates,
+        answers=[each.refocused.label for each in result.predictions],
     )
 
 
-def _names(files: list) -> str:
-    return words.listed((Path(each.file).name for each in files), _NAMED)
+def _row(each: Prediction, names: Mapping[str, str]) -> list[Cell]:
+    answers = each.refocused.label, each.refocused.probability, each.plain.label
+    return [names[each.file], each.verdict, *answers, each.focus, each.p_value]
 
 
-def _change(each: Prediction) -> str:
-    return f"{Path(each.file).name} from {each.plain.label} to {each.refocused.label}"
-
-
-def _row(each: Prediction) -> list:
-    return [
-        each.file,
-        each.plain.label,
-        each.refocused.label,
-        each.refocused.probability,
-        each.focus,
-        each.verdict,
-        each.p_value,
-    ]
-
-
-def _card(each: Prediction) -> Card:
+def _card(each: Prediction, name: str) -> Card:
     verdict = words.VERDICTS[each.verdict] if each.verdict else "none"
     usual = "" if each.expected_focus is None else f" (usual {each.expected_focus:.3f})"
     facts = {
         "verdict": verdict + ("" if each.p_value is None else f" (p = {each.p_value:.2g})"),
         "focus": f"{each.focus:.3f}{usual}",
-        "kept": f"{len(each.kept):,} of {len(each.indices):,}",
-        "in the file": f"{each.total:,}" + f", {each.invalid:,} invalid" * bool(each.invalid),
+        "input": input_notes(each),
         "file": each.file,
     }
-    before, after = (
-        Caption(heading=heading, text=f"{answer.label} ({answer.probability:.0%})")
-        for heading, answer in (("Plain", each.plain), ("Refocused", each.refocused))
-    )
     return Card(
-        title=Path(each.file).name,
+        title=name,
         subtitle=each.refocused.label,
         tags={
             "Class": each.refocused.label,
             "Verdict": verdict,
             "Outcome": "changed by refocusing" if each.changed else "unchanged",
         },
-        before=before,
-        after=after,
-        facts=facts | ({"notes": "; ".join(each.notes)} if each.notes else {}),
+        before=Caption(heading="Plain", text=_answer(each.plain)),
+        after=Caption(heading="Refocused", text=_answer(each.refocused)),
+        facts={heading: fact for heading, fact in facts.items() if fact},
         view=each.view,
+        measures={} if each.p_value is None else {"p-value": each.p_value},
     )
 
 
 def _p_values(predictions: list[Prediction]) -> Figure:
-    shares = np.histogram([each.p_value or 0 for each in predictions], 10, (0, 1))[0] / len(predictions)
-    bars = Series(name="files", mark="bars", x=np.arange(0.05, 1, 0.1).tolist(), y=shares.tolist(), colour=0)
+    counts, edges = np.histogram([each.p_value or 0 for each in predictions], 10, (0, 1))
+    centres = ((edges[:-1] + edges[1:]) / 2).tolist()
+    bars = Series(name="files", mark="bars", x=centres, y=(counts / len(predictions)).tolist(), colour=0)
     return Figure(
         name="p-values",
         title="How usual the files' focus is",
-        caption="Files like the training data spread evenly along the dotted line. A heap at the left means drift.",
+        caption="Files like the clean data spread evenly along the dotted line. A heap at the left means drift.",
         x_label="p-value",
         y_label="share of files",
         x_format=".2f",
-        panels=[Panel(series=[bars], reference=0.1)],
+        panels=[Panel(series=[bars], reference=0.1, picks=bin_picks("p-value", edges.tolist(), centres, ".1f", {}))],
     )

@@ -7,41 +7,58 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from focuskit.report import words
 from focuskit.report.comparison import comparison_report
+from focuskit.report.joined import joined_report
+from focuskit.report.trials import side_by_side
 from focuskit.results.analysis import Analysis
 from focuskit.results.base import Reportable
-from focuskit.results.document import Cell, Records, Report, Table
+from focuskit.results.document import Records, Report
 from focuskit.support.errors import FocuskitError, unreadable
 
 Run = str | Path | Reportable
 
 
 class Comparison(Reportable):
-    """Results of one command, by name."""
+    """Several results by name. Those of one command are compared with each other."""
 
     runs: dict[str, Reportable] = Field(repr=False)
 
     def report(self) -> Report:
-        if analyses := {label: run for label, run in self.runs.items() if isinstance(run, Analysis)}:
-            return comparison_report(analyses)
-        return _side_by_side({label: run.report() for label, run in self.runs.items()})
+        kinds: dict[str, dict[str, Reportable]] = {}
+        for label, run in sorted(self.runs.items(), key=lambda item: not isinstance(item[1], Analysis)):
+            kinds.setdefault(_kind(run), {})[label] = run
+        reports = {kind: _compared(runs) for kind, runs in kinds.items()}
+        return joined_report(reports) if len(reports) > 1 else next(iter(reports.values()))
 
     def records(self) -> Records:
-        return ({"run": label, **record} for label, run in self.runs.items() for record in run.records())
+        blank = {name: None for run in self.runs.values() for name in next(run.records(), {})}
+        return ({"run": label, **blank, **record} for label, run in self.runs.items() for record in run.records())
 
 
 def open_runs(runs: Run | Iterable[Run] | Mapping[str, Run]) -> Reportable:
-    """One result, or the comparison of several, from results or their JSON files.
+    """Open one result, or the comparison of several, from results or their JSON files.
 
     Runs are named by their files unless they come as a mapping.
     """
     given = [runs] if isinstance(runs, Run) else list(runs.values() if isinstance(runs, Mapping) else runs)
     named = zip(map(str, runs) if isinstance(runs, Mapping) else _labels(given), given, strict=True)
     results = {label: run if isinstance(run, Reportable) else _read(Path(run)) for label, run in named}
-    if len(kinds := sorted({type(result).__name__ for result in results.values()})) != 1:
-        raise FocuskitError(f"expected results of one kind, got {words.listed(kinds or ['none'])}")
+    if not results:
+        raise FocuskitError("expected at least one result, got none")
     return Comparison(runs=results) if len(results) > 1 else next(iter(results.values()))
+
+
+def _kind(run: Reportable) -> str:
+    return type(run).__name__.removesuffix("Result").lower()
+
+
+def _compared(runs: Mapping[str, Reportable]) -> Report:
+    if len(runs) == 1:
+        return next(iter(runs.values())).report()
+    analyses = {label: run for label, run in runs.items() if isinstance(run, Analysis)}
+    return (
+        comparison_report(analyses) if analyses else side_by_side({label: run.report() for label, run in runs.items()})
+    )
 
 
 def _read(path: Path) -> Reportable:
@@ -57,22 +74,9 @@ def _read(path: Path) -> Reportable:
 
 
 def _labels(runs: list[Run]) -> list[str]:
-    """The shortest kind of name that tells the runs apart."""
+    """Give the shortest kind of name that tells the runs apart."""
     paths = [Path(getattr(run, "model", "run")) if isinstance(run, Reportable) else Path(run) for run in runs]
     for labels in ([path.stem for path in paths], [str(path) for path in paths]):
         if len(set(labels)) == len(labels):
             return labels
     return [f"{path.stem} ({at})" for at, path in enumerate(paths, 1)]
-
-
-def _side_by_side(reports: Mapping[str, Report]) -> Report:
-    """Each run's headline, and a column of its headline figures and settings."""
-    facts = {label: {stat.name: stat.value for stat in each.stats} | each.settings for label, each in reports.items()}
-    names = list(dict.fromkeys(name for each in facts.values() for name in each))
-    rows: list[list[Cell]] = [[name, *(each.get(name) for each in facts.values())] for name in names]
-    return Report(
-        title=words.listed(reports),
-        headline=f"{len(reports)} runs side by side.",
-        findings=[f"{label}: {each.headline}" for label, each in reports.items()],
-        tables=[Table(name="runs", title="Runs", columns=dict.fromkeys(["", *reports], ""), rows=rows)],
-    )

@@ -1,98 +1,97 @@
-"""Results on the terminal."""
+"""Results on the terminal. Every table here is one of the report's own."""
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as Grid
 
+from focuskit.report import scores, words
 from focuskit.report.draw.tables import shown_rows
-from focuskit.report.words import VERDICTS
+from focuskit.report.measures import Measures
+from focuskit.report.predictions import input_notes
 from focuskit.results.analysis import Analysis
-from focuskit.results.document import Report
-from focuskit.results.metrics import Interval
+from focuskit.results.document import Estimate, Report, Table
 from focuskit.results.predictions import Prediction
+
+_UNBOUNDED = 10_000  # columns, so that no cell is ever cut short
 
 
 def print_analysis(analysis: Analysis) -> None:
-    """A row per corruption, then the overall figures with their intervals."""
-    console = plain_console()
-    console.print(f"{analysis.model} on {analysis.data}", style="bold", soft_wrap=True)
-    console.print(
+    """Print a row for each corruption, what refocusing gains, and the overall figures with their intervals."""
+    run = Measures(analysis)
+    print_line(f"{analysis.model} on {analysis.data}", bold=True)
+    print_line(
         f"{analysis.samples:,} samples, {len(analysis.indices):,} a set; "
         f"influence {analysis.influence}, policy {analysis.policy}"
     )
-    rows = plain_table("corruption", "accuracy\nplain", "accuracy\nrefocused", "CE\nplain", "CE\nrefocused")
-    for heading in ("mean\nfocus", "over", "under"):
-        rows.add_column(heading, justify="right")
-    for row in analysis.corruptions:
-        rows.add_row(
-            row.name,
-            *(_figure(score.accuracy, ".1%") for score in (row.plain, row.refocused)),
-            *(_figure(score.ce, ".3f") for score in (row.plain, row.refocused)),
-            _figure(row.mean_focus, ".3f"),
-            *(_figure(share, ".1%") for share in (row.over_focused, row.under_focused)),
-        )
-    overall = plain_table("[95% interval]", "plain", "refocused")
-    for title, field, style in (
-        ("OA clean", "clean_accuracy", ".1%"),
-        ("OA corrupted", "corrupted_accuracy", ".1%"),
-        ("mCE", "mce", ".3f"),
-        ("RmCE", "rmce", ".3f"),
-    ):
-        if getattr(analysis.plain, field) is not None:
-            sides = analysis.plain, analysis.refocused
-            cells = (_figure(getattr(side, field), style, getattr(side, f"{field}_interval")) for side in sides)
-            overall.add_row(title, *cells)
-    console.print(rows, overall)
-    if analysis.baseline is not None and len(analysis.corruptions) > 1:
-        console.print(f"CE is relative to {analysis.baseline.name}.", soft_wrap=True)
+    print_table(_without_intervals(scores.corruptions(run)))
+    print_table(scores.gains(run))
+    print_table(scores.overall(run))
 
 
 def print_prediction(prediction: Prediction) -> None:
-    """A file's class, its verdict, and what refocusing did."""
+    """Print a file's class, its verdict, and what refocusing did."""
     before, after = (
-        f"{answer.label} ({answer.probability:.0%})" for answer in (prediction.plain, prediction.refocused)
+        f"{answer.label} ({words.percent(answer.probability, 0)})"
+        for answer in (prediction.plain, prediction.refocused)
     )
     judged = "no verdict without a profile; run `focuskit calibrate`"
     if prediction.verdict is not None:
-        state = VERDICTS[prediction.verdict]
+        state = words.VERDICTS[prediction.verdict]
         judged = f"{state} (p = {prediction.p_value:.2g}; clean inputs have {prediction.expected_focus:.3f})"
     seen, effect = len(prediction.indices), "nothing dropped"
     if prediction.dropped or before != after:
         outcome = "changed the class from" if prediction.changed else "kept the class, before"
         step = f"dropped {len(prediction.dropped):,} of {seen:,} elements" if prediction.dropped else "looked again"
         effect = f"{step} and {outcome} {before}"
-    facts = [f"{seen:,} of {prediction.total:,} elements sampled"] * (seen < prediction.total - prediction.invalid)
-    facts += [f"{prediction.invalid:,} NaN or infinite left out"] * bool(prediction.invalid) + prediction.notes
     lines = [f"{prediction.file}: {after}", f"focus {prediction.focus:.3f}: {judged}", f"refocusing: {effect}"]
-    print(*lines, *[f"input: {'; '.join(facts)}"] * bool(facts), sep="\n  ")
+    reading = input_notes(prediction)
+    if reading:
+        lines.append(f"input: {reading}")
+    print(*lines, sep="\n  ")
 
 
 def print_report(report: Report) -> None:
-    """The findings and the first table."""
-    console = plain_console()
-    console.print(report.headline, style="bold", soft_wrap=True)
+    """Print the findings and the main tables, or else the first table."""
+    print_line(report.headline, bold=True)
     for finding in report.findings:
-        console.print(f"- {finding}", soft_wrap=True)
-    for table in report.tables[:1]:
-        shown = plain_table(*table.columns)
-        for row in shown_rows(table):
-            shown.add_row(*row)
-        console.print(shown)
+        print_line(f"- {finding}")
+    for table in [table for table in report.tables if table.printed] or report.tables[:1]:
+        print_table(table)
 
 
-def plain_console() -> Console:
-    return Console(markup=False, highlight=False, emoji=False)
+def print_line(text: str, bold: bool = False) -> None:
+    """Print text as it is, with no markup and no line breaks of its own."""
+    _console().print(text, style="bold" if bold else None, soft_wrap=True)
 
 
-def plain_table(first: str, *others: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    table.add_column(first, no_wrap=True)
-    for heading in others:
-        table.add_column(heading, justify="right")
-    return table
+def print_table(table: Table) -> None:
+    """Print a table with its title and note. Headings, and then intervals, take a second line if it is too wide."""
+    console, rows = _console(_UNBOUNDED), shown_rows(table)
+    broken = [heading.replace(" ", "\n", 1).replace("-focused", "-\nfocused") for heading in table.columns]
+    stacked = [[cell.replace(" [", "\n[") for cell in row] for row in rows]
+    for headings, cells in ((list(table.columns), rows), (broken, rows), (broken, stacked)):
+        grid = _grid(table, headings, cells)
+        if console.measure(grid).maximum <= _console().width:
+            break
+    print_line(f"\n{table.title}", bold=True)
+    console.print(grid)
+    if table.note:
+        _console().print(table.note, style="dim")
 
 
-def _figure(value: float | None, style: str, interval: Interval | None = None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:{style}}" + (f" [{interval[0]:{style}}, {interval[1]:{style}}]" if interval else "")
+def _grid(table: Table, headings: list[str], rows: list[list[str]]) -> Grid:
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading, style in zip(headings, table.columns.values(), strict=True):
+        grid.add_column(heading, justify="right" if style else "left")
+    for row in rows:
+        grid.add_row(*row)
+    return grid
+
+
+def _without_intervals(table: Table) -> Table:
+    rows = [[cell.value if isinstance(cell, Estimate) else cell for cell in row] for row in table.rows]
+    return table.model_copy(update={"rows": rows})
+
+
+def _console(width: int | None = None) -> Console:
+    return Console(markup=False, highlight=False, emoji=False, width=width)

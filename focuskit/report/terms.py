@@ -17,6 +17,9 @@ _TERMS = {
     "RmCE": "Relative mCE, which counts only the errors that the corruptions add to those on clean data.",
     "success": "The model gives a wrong class, or the attacker's target. Inputs that were wrong already count too.",
     "L2 distance": "The square root of the summed squares of all moves. A cloud has a radius of about 1.",
+    "Chamfer distance": "The mean squared distance from a point to the nearest one of the other cloud. "
+    "The Hausdorff distance takes the largest in place of the mean.",
+    "AUROC": "The chance that an attacked input looks more unusual than a clean one. 0.5 is a guess, and 1 is perfect.",
     "outlier score": "How little a point fits the points around it, by the chosen method.",
 }
 

@@ -112,7 +112,11 @@ def _finding(runs: Runs, pair: tuple[str, str], differences: Mapping[str, Estima
     if not differences:
         return f"{one} and {other} have no sample in common, so they are not compared."
     clear = [f"{name} ({words.points(each.value)})" for name, each in differences.items() if each.significant]
-    how = f"differs significantly in {words.listed(clear)}, in percentage points" if clear else "differs in nothing significantly"
+    how = (
+        f"differs significantly in {words.listed(clear)}, in percentage points"
+        if clear
+        else "differs in nothing significantly"
+    )
     count = len(_shared(runs[one], runs[other])[0])
     whole = count == len(set(runs[one].samples)) == len(set(runs[other].samples))
     scope = "" if whole else f" Only the {words.counted(count, 'sample')} in both runs count here."
@@ -126,7 +130,9 @@ def _caveats(runs: Runs) -> list[str]:
 
 def _rate_table(rates: Mapping[str, Mapping[str, Estimate]], names: list[str]) -> Table:
     rows: list[list[Cell]] = [[label, *own.values()] for label, own in rates.items()]
-    return Table(name="rates", title="Rates", columns={"run": ""} | dict.fromkeys(names, ".1%"), rows=rows, printed=True)
+    return Table(
+        name="rates", title="Rates", columns={"run": ""} | dict.fromkeys(names, ".1%"), rows=rows, printed=True
+    )
 
 
 def _difference_table(differences: Differences, names: list[str]) -> Table:

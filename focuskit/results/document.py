@@ -45,6 +45,7 @@ class Table(BaseModel):
     Attributes:
         name: the stem of exported files.
         columns: the format of the numbers under each heading, or "" for text.
+        row_formats: the format of the numbers in each row, if it goes by the row and not by the column.
         note: what a reader needs to know to read the table.
         printed: whether the terminal shows the table too.
     """
@@ -53,6 +54,7 @@ class Table(BaseModel):
     title: str
     columns: dict[str, str]
     rows: list[list[Cell]]
+    row_formats: list[str] = []
     note: str = ""
     printed: bool = False
 
@@ -140,6 +142,7 @@ class Card(BaseModel):
         flag: why the sample is flagged, or nothing if it is not.
         done: what was done to it.
         measures: its places on the axes of the figures.
+        classes: the names of the classes, if the view has one for each element.
     """
 
     title: str
@@ -152,6 +155,7 @@ class Card(BaseModel):
     flag: str = ""
     done: str = ""
     measures: dict[str, float] = {}
+    classes: list[str] = []
 
 
 class Browser(BaseModel):
@@ -161,7 +165,6 @@ class Browser(BaseModel):
         filters: the values of each filter, in order.
         population: how many samples of the whole run have each combination of tags, if the cards are a selection.
         score: what the colours of the first view stand for.
-        classes: the names of the classes in views that have one for each element.
     """
 
     note: str = ""
@@ -169,7 +172,6 @@ class Browser(BaseModel):
     cards: list[Card] = []
     population: list[tuple[Tags, int]] = []
     score: str = "influence"
-    classes: list[str] = []
 
     @field_validator("cards")
     @classmethod
@@ -186,12 +188,14 @@ class Trials(BaseModel):
         conditions: what a user would change between runs, such as the model or the defense.
         samples: a name for each sample, which is the same in every run that saw it.
         rates: for each thing that is counted, whether it holds of each sample. The first is the main one.
+        answers: the answer to each sample, if there are no labels to judge it by.
         caveat: what a comparison has to say of this run.
     """
 
     conditions: dict[str, str]
     samples: list[str]
     rates: dict[str, list[bool]]
+    answers: list[str] = []
     caveat: str = ""
 
 

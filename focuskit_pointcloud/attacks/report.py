@@ -5,6 +5,9 @@ from collections import Counter
 import numpy as np
 
 from focuskit.report import words
+from focuskit.report.bins import bin_picks
+from focuskit.report.draw.tables import shown
+from focuskit.report.terms import terms
 from focuskit.results.document import (
     Browser,
     Caption,
@@ -13,62 +16,78 @@ from focuskit.results.document import (
     Estimate,
     Figure,
     Panel,
-    Records,
+    Pick,
     Report,
     Series,
+    Span,
     Stat,
     Table,
     Tags,
+    Trials,
 )
 from focuskit.verdict.rules import Verdict
-from focuskit_pointcloud.attacks.result import LINES, AttackResult, CloudResult
+from focuskit_pointcloud.attacks.result import AttackResult, CloudResult
 
+_LINES = {
+    "clean_accuracy": ("clean accuracy", ".1%"),
+    "success_rate": ("success, all clouds", ".1%"),
+    "success_rate_correct": ("success, first correct", ".1%"),
+    "replayed_success_rate": ("success, replayed", ".1%"),
+    "undetected_success_rate": ("success, not flagged", ".1%"),
+    "queries": ("queries", ".1f"),
+    "chamfer": ("Chamfer distance", ".2e"),
+    "hausdorff": ("Hausdorff distance", ".2e"),
+    "l2": ("L2 distance", ".3f"),
+    "moved": ("points moved", ".0f"),
+    "focus_shift": ("focus shift", "+.4f"),
+    "detection_rate": ("flagged, attacked", ".1%"),
+    "false_alarm_rate": ("flagged, clean", ".1%"),
+    "detection_auroc": ("detection AUROC", ".3f"),
+}
 _OUTCOMES = ("fooled", "fooled and flagged", "wrong already", "resisted")
+_STATIC = "The attack did not know of the defense. An adaptive one may succeed more often."
 _BINS, _STEPS = 24, 20
 
 
 def attack_report(result: AttackResult) -> Report:
-    """How often the attack succeeds, at what cost, and whether focus notices."""
+    """Say how often the attack succeeds, at what cost, and whether it is flagged."""
     against = "the undefended model" if result.defense == "none" else f"the defense {result.defense}"
     clouds = words.counted(result.samples, "cloud")
-    lines = {name: line for name, line in LINES.items() if getattr(result, name) is not None}
-    stats = ("clean_accuracy", "success_rate", "undetected_success_rate", "queries" if "queries" in lines else "l2")
-    rates = [name for name, (_, style) in lines.items() if style.endswith("%")]
-    tables = (
-        _table(result, "rate", ".1%", rates),
-        _table(result, "measure", ".4g", [name for name in lines if name not in rates]),
-    )
+    names = "clean_accuracy", "success_rate", "undetected_success_rate", "l2" if result.queries is None else "queries"
+    stats = [
+        Stat(name=_LINES[name][0], value=shown(getattr(result, name), _LINES[name][1]))
+        for name in names
+        if name != "l2" or result.l2
+    ]
     settings = {name: getattr(result, name) for name in ("model", "surrogate", "data", "attack", "defense", "seed")}
     settings |= {"gradients": "through the defense" if result.adaptive else "static", "clouds": result.samples}
     return Report(
         title=f"{result.attack} against {result.model} on {result.data}",
-        headline=f"{result.attack} succeeds on {result.success_rate:.1%} of {clouds} against {against}.",
+        headline=f"{result.attack} succeeds on {words.percent(result.success_rate)} of {clouds} against {against}.",
         findings=_findings(result),
-        stats=[
-            Stat(name=lines[name][0], value=f"{getattr(result, name):{lines[name][1]}}")
-            for name in stats
-            if name in lines
-        ],
+        stats=stats,
         settings={name: str(value) for name, value in (settings | result.settings).items() if value is not None},
-        figures=[_success_by_cost(result), _focus(result)],
-        tables=[table for table in tables if table.rows],
+        terms=terms("success", "flagged", "focus", "influence", "L2 distance", "Chamfer distance", "AUROC"),
+        trials=_trials(result),
+        figures=[figure for figure in (_success_by_cost(result), _focus(result)) if figure],
+        tables=[attack_table(result)],
         browser=_browser(result),
     )
 
 
-def attack_records(result: AttackResult) -> Records:
-    """A row for each cloud, with classes and verdicts by name."""
-    for cloud in result.clouds:
-        row = cloud.model_dump()
-        row |= {
-            name: result.classes[row[name]] for name in ("label", "target", "before", "after") if row[name] is not None
-        }
-        yield row | {name: Verdict(row[name]).name.lower() for name in ("verdict_before", "verdict_after")}
-
-
-def _table(result: AttackResult, kind: str, style: str, names: list[str]) -> Table:
-    rows: list[list[Cell]] = [[LINES[name][0], _figure(result, name)] for name in names]
-    return Table(name=f"{kind}s", title=f"{kind.capitalize()}s", columns={kind: "", "value": style}, rows=rows)
+def attack_table(result: AttackResult) -> Table:
+    """Tabulate each figure that the run has, with its interval."""
+    names = [name for name in _LINES if getattr(result, name) is not None]
+    if result.replayed_success_rate == result.success_rate:
+        names.remove("replayed_success_rate")
+    return Table(
+        name="figures",
+        title="Success, cost and detection",
+        columns={"": "", "value [95% interval]": "g"},
+        rows=[[_LINES[name][0], _figure(result, name)] for name in names],
+        row_formats=[_LINES[name][1] for name in names],
+        printed=True,
+    )
 
 
 def _figure(result: AttackResult, name: str) -> Cell:
@@ -76,45 +95,74 @@ def _figure(result: AttackResult, name: str) -> Cell:
     return value if interval is None else Estimate(value=value, interval=interval)
 
 
+def _trials(result: AttackResult) -> Trials:
+    attack = f"{result.attack}, targeted" if result.targeted else result.attack
+    return Trials(
+        conditions={"model": result.model, "attack": attack, "defense": result.defense},
+        samples=[f"{result.data} {cloud.index}" for cloud in result.clouds],
+        rates={
+            "attack success": [cloud.success for cloud in result.clouds],
+            "unflagged success": [cloud.success and not cloud.verdict_after for cloud in result.clouds],
+            "clean accuracy": [cloud.before == cloud.label for cloud in result.clouds],
+        },
+        caveat=_STATIC if _unaware(result) else "",
+    )
+
+
+def _unaware(result: AttackResult) -> bool:
+    return result.defense != "none" and not result.adaptive and result.queries is None
+
+
 def _findings(result: AttackResult) -> list[str]:
-    lines = [f"The model is right on {result.clean_accuracy:.1%} of the clouds before the attack."]
+    lines = [f"The model is right on {words.percent(result.clean_accuracy)} of the clouds before the attack."]
     if result.success_rate_correct is not None:
         goal = "reaches its target on" if result.targeted else "fools it on"
-        lines[0] += f" The attack {goal} {result.success_rate_correct:.1%} of those."
+        lines[0] += f" The attack {goal} {words.percent(result.success_rate_correct)} of those."
+    dropped = np.mean([cloud.dropped or 0 for cloud in result.clouds])
+    if dropped:
+        lines.append(f"It drops {dropped:,.0f} points from a cloud.")
     if result.moved:
         lines.append(f"A success moves or adds {result.moved:,.0f} points, at a mean L2 distance of {result.l2:.3g}.")
     if result.queries is not None:
         lines.append(f"It asks the model {result.queries:,.1f} times a cloud.")
+    if result.detection_rate is not None:
+        caught, alarms = words.percent(result.detection_rate), words.percent(result.false_alarm_rate)
+        lines.append(f"{caught} of the successes are flagged, and {alarms} of the clean clouds.")
     if result.focus_shift is not None and result.focus_shift_interval is not None:
         low, high = result.focus_shift_interval
         moves = "raises" if low > 0 else "lowers" if high < 0 else "does not clearly move"
-        lines.append(
-            f"A success {moves} focus ({result.focus_shift:+.3f}). Focus flags {result.detection_rate:.1%} of the "
-            f"successes and {result.false_alarm_rate:.1%} of the clean clouds."
-        )
+        lines.append(f"A success {moves} focus ({result.focus_shift:+.3f}).")
     if result.replayed_success_rate != result.success_rate:
-        lines.append(f"The defense is random: on a fresh draw, {result.replayed_success_rate:.1%} succeed.")
-    if result.defense != "none" and not result.adaptive and result.queries is None:
-        lines.append("The attack did not know of the defense. An adaptive one may succeed more often.")
+        lines.append(f"The defense is random: on a fresh draw, {words.percent(result.replayed_success_rate)} succeed.")
+    if _unaware(result):
+        lines.append(_STATIC)
     return lines
 
 
-def _success_by_cost(result: AttackResult) -> Figure:
-    queried = result.queries is not None
-    costs = np.array([(cloud.queries or 0) if queried else cloud.l2 for cloud in result.clouds if cloud.success])
-    budgets = np.linspace(0, costs.max(initial=0) or 1, _STEPS + 1)
-    rates = (costs <= budgets[:, None]).sum(axis=1) / result.samples
-    cost = "queries" if queried else "L2 distance"
+def _cost(cloud: CloudResult) -> float:
+    return cloud.l2 if cloud.queries is None else cloud.queries
+
+
+def _success_by_cost(result: AttackResult) -> Figure | None:
+    """Plot the success rate within each budget, unless no success moved a point or asked the model."""
+    costs = np.array([_cost(cloud) for cloud in result.clouds if cloud.success])
+    if not costs.any():
+        return None
+    budgets = np.linspace(0, costs.max(), _STEPS + 1).tolist()
+    rates = [(costs <= budget).sum() / result.samples for budget in budgets]
+    name, amount = ("L2 distance", "this L2 distance") if result.queries is None else ("queries", "this many queries")
+    picks = [
+        Pick(x=budget, span=Span(measure="cost", high=np.nextafter(budget, np.inf), text=f"{name} up to {budget:.4g}"))
+        for budget in budgets
+    ]
     return Figure(
         name="success-by-cost",
         title="What success costs",
-        caption=f"Successes that took at most this {'many ' * queried}{cost} in this run, over all clouds.",
-        x_label=cost,
+        caption=f"Successes that took at most {amount} in this run, over all clouds.",
+        x_label=name,
         y_label="success rate",
         x_format=".4g",
-        panels=[
-            Panel(series=[Series(name=result.attack, mark="line", x=budgets.tolist(), y=rates.tolist(), colour=1)])
-        ],
+        panels=[Panel(series=[Series(name=result.attack, mark="line", x=budgets, y=rates, colour=1)], picks=picks)],
     )
 
 
@@ -134,7 +182,7 @@ def _focus(result: AttackResult) -> Figure:
         x_label="focus",
         y_label="share of clouds",
         x_format=".3f",
-        panels=[Panel(series=series)],
+        panels=[Panel(series=series, picks=bin_picks("attacked focus", edges.tolist(), centres, ".3f", {}))],
     )
 
 
@@ -153,36 +201,50 @@ def _browser(result: AttackResult) -> Browser:
         return Browser(note="No clouds were stored to browse; run `attack` with --html.")
     groups = Counter((_outcome(cloud), cloud.verdict_after) for cloud in result.clouds)
     rows = sorted(result.views, key=lambda row: (_outcome(result.clouds[row]), result.clouds[row].l2))
+    note = "Successes that are not flagged come first, the least changed ahead."
+    if not all(view.original for view in result.views.values()):
+        note += " This file holds no original clouds, so both views show the attacked one."
     return Browser(
-        note="Both views show the attacked cloud. Successes that focus misses come first, the least changed ahead.",
+        note=note,
         filters={"Verdict": list(words.VERDICTS.values()), "Outcome": list(_OUTCOMES)},
         cards=[_card(result, row) for row in rows],
         population=[(_tags(*group), count) for group, count in groups.items()],
     )
 
 
+def _changes(cloud: CloudResult) -> str:
+    changes = []
+    if cloud.dropped:
+        changes.append(f"dropped {words.counted(cloud.dropped, 'point')}")
+    if cloud.moved:
+        changes.append(f"moved or added {words.counted(cloud.moved, 'point')}, at an L2 distance of {cloud.l2:.3g}")
+    if changes:
+        return f"The attack {words.listed(changes)}."
+    return "The attack moved no point." if cloud.dropped is None else "The attack changed nothing."
+
+
 def _card(result: AttackResult, row: int) -> Card:
-    cloud = result.clouds[row]
+    cloud, view = result.clouds[row], result.views[row]
     tags = _tags(_outcome(cloud), cloud.verdict_after)
     facts = {
-        "verdict": tags["Verdict"],
-        "focus": f"{cloud.focus_after:.3f} (clean {cloud.focus_before:.3f})",
-        "L2 distance": f"{cloud.l2:.3g}",
-        "points moved": f"{cloud.moved:,}",
+        "answer before the attack": None if view.original else result.classes[cloud.before],
+        "focus": f"{cloud.focus_after:.3f} (original {cloud.focus_before:.3f})",
         "queries": None if cloud.queries is None else f"{cloud.queries:,}",
         "target": None if cloud.target is None else result.classes[cloud.target],
         "test sample": str(cloud.index),
     }
-    before, after = (
+    original, attacked = (
         Caption(heading=heading, text=result.classes[label], right=label == cloud.label)
-        for heading, label in (("Answer when clean", cloud.before), ("Answer under attack", cloud.after))
+        for heading, label in (("Original", cloud.before), ("Attacked", cloud.after))
     )
     return Card(
         title=result.classes[cloud.label],
-        subtitle=tags["Outcome"],
+        subtitle=_OUTCOMES[_outcome(cloud)],
         tags=tags,
-        before=before,
-        after=after,
+        before=original if view.original else attacked,
+        after=attacked,
         facts={name: fact for name, fact in facts.items() if fact is not None},
-        view=result.views[row],
+        view=view,
+        done=_changes(cloud),
+        measures={"attacked focus": cloud.focus_after} | ({"cost": _cost(cloud)} if cloud.success else {}),
     )

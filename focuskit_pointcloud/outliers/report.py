@@ -1,18 +1,24 @@
 """The report of removing outliers from a file."""
 
 from focuskit.report import words
+from focuskit.report.terms import terms
 from focuskit.results.document import Browser, Caption, Card, Records, Report, Stat, Table
 from focuskit_pointcloud.outliers.result import Cleaning
 
 
 def cleaning_report(result: Cleaning) -> Report:
-    """How many points went, and which."""
+    """Say how many points went, and which."""
     found, valid, name = len(result.outliers), result.total - result.invalid, result.file.name
-    counts = {"points": result.total, "outliers": found, "kept": result.kept, "NaN or infinite": result.invalid}
+    counts = {"points": valid, "outliers": found, "kept": result.kept}
+    if result.invalid:
+        counts["NaN or infinite rows"] = result.invalid
     fate = "marked in" if result.marked else "left out of"
     findings = [f"Outliers were found by the {result.method} method, and are {fate} {result.out}."]
     if result.invalid:
-        findings.append(f"The file also has {words.counted(result.invalid, 'row')} with NaN or infinite coordinates.")
+        findings.append(
+            f"The file has {result.total:,} rows. The {result.invalid:,} with NaN or infinite coordinates "
+            "are not counted as points."
+        )
     if result.lost:
         findings.append(f"The output's format cannot hold {words.listed(result.lost)}.")
     browser = Browser(note="No view was stored; run `clean` with --html.")
@@ -34,6 +40,7 @@ def cleaning_report(result: Cleaning) -> Report:
         findings=findings,
         stats=[Stat(name=kind, value=f"{count:,}") for kind, count in counts.items()],
         settings={"file": str(result.file), "output": str(result.out), "method": result.method},
+        terms=terms("outlier score"),
         tables=[
             Table(
                 name="points",

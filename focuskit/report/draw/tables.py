@@ -31,6 +31,8 @@ def shown(cell: Cell, style: str) -> str:
 
 def shown_rows(table: Table) -> list[list[str]]:
     """Write all cells for people to read."""
+    if table.row_formats:
+        return [[shown(cell, style) for cell in row] for row, style in zip(table.rows, table.row_formats, strict=True)]
     return [[shown(cell, style) for cell, style in zip(row, table.columns.values(), strict=True)] for row in table.rows]
 
 

@@ -27,7 +27,7 @@ function addCard(card) {
   };
   byId("cards").append(button);
   if (card.view) {
-    const view = viewOf(looksOf(card.view, stored)[0].thumbnail);
+    const view = viewOf(looksOf(card, stored.score)[0].thumbnail);
     box.append(view.node);
     view.draw({ camera: cameraFor(card.view), showCrossed: true });
   }
@@ -56,6 +56,7 @@ function applyFilters() {
   byId("cards").replaceChildren();
   byId("list").scrollTop = 0;
   byId("detail").hidden = !matching.length;
+  byId("empty").hidden = matching.length > 0;
   showMore()?.click();
 }
 

@@ -65,7 +65,7 @@ function classLayer(values, names) {
 
 // The ways to show a stored view, by name. Each gives a scene and a layer for the left side and for the right.
 // The first is shown at the start, and its side that tells more is the thumbnail.
-function looksOf(view, { score, classes }) {
+function looksOf({ view, classes }, score) {
   const side = (layer, { scene } = view) => ({ scene, layer });
   const influence = (of) => side(heatLayer(bytes(of.influence), "low", `high ${score}`), of);
   if (view.original) {

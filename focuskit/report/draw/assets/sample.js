@@ -53,7 +53,7 @@ function showSample(card) {
   byId("detail").classList.toggle("viewless", !card.view);
   byId("hint").hidden = byId("reset").hidden = !camera;
   shown = [];
-  if (card.view) offerLooks(looksOf(card.view, stored));
+  if (card.view) offerLooks(looksOf(card, stored.score));
 }
 
 if (stored.cards.length) {
