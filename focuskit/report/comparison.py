@@ -148,7 +148,7 @@ def _pair_table(ranked: Mapping[str, Side], shared: list[str]) -> Table:
         corrupted = _difference(one, other, shared) if shared else None
         rows.append([label, rival, _difference(one, other, [CLEAN]), corrupted, _mce_difference(one, other)])
     columns = {"run": "", "against": "", "clean accuracy": "+.1%", "corrupted accuracy": "+.1%", "mCE": "+.3f"}
-    table = Table(name="pairs", title="Differences", columns=columns, rows=rows, note=words.STARS, printed=True)
+    table = Table(name="pairs", title="Differences", columns=columns, rows=rows, note=words.STARS, main=True)
     return scores.without_empty_columns(table)
 
 
@@ -163,7 +163,7 @@ def _published_table(changes: Changes) -> Table | None:
         rows=[[method, *(each.get(method) for each in changes.values())] for method in methods],
         note="Below zero is better. The published figures have no intervals, so a star allows only for chance "
         "in the runs here, and not for a difference in the data.",
-        printed=True,
+        main=True,
     )
 
 

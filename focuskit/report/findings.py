@@ -27,9 +27,8 @@ def findings(measures: Measures) -> list[str]:
     """Say what hurts, where focus goes, and what refocusing wins and costs."""
     analysis, clean = measures.analysis, measures.analysis.corruptions[0]
     lines = [_harm(measures), _focus(measures), _gains(measures)] if measures.corruptions else []
-    lines.append(
-        f"Of the clean samples, {percent(clean.over_focused)} are over-focused and {percent(clean.under_focused)} under-focused."
-    )
+    over, under = percent(clean.over_focused), percent(clean.under_focused)
+    lines.append(f"Of the clean samples, {over} are over-focused and {under} under-focused.")
     if len(analysis.indices) < _FEW:
         lines.append(f"With {counted(len(analysis.indices), 'sample')} a set, all of this is a rough guide.")
     return lines

@@ -11,16 +11,15 @@ _KIND = "Result"
 
 def joined_report(reports: Mapping[str, Report]) -> Report:
     """Join the reports of different commands, each under the name of its kind. The first gives the headline."""
-    first = next(iter(reports.values()))
+    first, *others = reports.values()
     joined = Report(
-        title=words.listed(each.title for each in reports.values()),
+        title="; ".join(each.title for each in reports.values()),
         headline=first.headline,
-        findings=[],
+        findings=first.findings,
+        sections={each.headline: each.findings for each in others},
         browser=joined_browser({kind: each.browser for kind, each in reports.items()}, _KIND),
     )
     for kind, each in reports.items():
-        lines = each.findings if each is first else [each.headline, *each.findings]
-        joined.findings += [f"{kind.capitalize()}: {line}" for line in lines]
         joined.stats += each.stats
         joined.terms |= each.terms
         joined.settings |= {f"{kind} {name}": value for name, value in each.settings.items()}

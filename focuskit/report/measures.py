@@ -129,7 +129,7 @@ class Side(NamedTuple):
         return getattr(self.run.analysis, self.name)
 
     def correct(self, names: Sequence[str], weights: Sequence[float] | None = None) -> np.ndarray:
-        """Say whether each answer under these corruptions is right, `(sets, samples)`, times its corruption's weight."""
+        """Say whether each answer under these corruptions is right, `(sets, samples)`, times the weights."""
         pairs = zip(names, weights or [1] * len(names), strict=True)
         return np.concatenate([weight * self.run.correct(name, self.name) for name, weight in pairs])
 

@@ -56,7 +56,8 @@ def errors(runs: Runs) -> Figure | None:
     return Figure(
         name="corruption-error",
         title="Corruption error",
-        caption=f"Errors over those of a baseline, so lower is better. The dotted line is {analyses[0].baseline and analyses[0].baseline.name}. "
+        caption=f"Errors over those of a baseline, so lower is better. "
+        f"The dotted line is {analyses[0].baseline and analyses[0].baseline.name}. "
         f"Run here on {analyses[0].data}, {len(analyses[0].indices):,} samples a set.",
         y_label="corruption error (CE)",
         y_format=".3f",

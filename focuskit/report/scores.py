@@ -45,7 +45,6 @@ def overall(run: Measures) -> Table:
         columns={"": ""} | dict.fromkeys(SIDES, ".3f"),
         rows=[[OVERALL[field][0], *(_estimate(each, field) for each in summaries)] for field in fields],
         row_formats=[OVERALL[field][1] for field in fields],
-        printed=True,
     )
 
 
@@ -58,7 +57,7 @@ def overall_by_run(runs: Runs) -> Table:
     for method, row in (judged[0].published if judged else {}).items():
         rows.append([f"{method} (published)", None, None, plots.with_mean(row)["mCE"], None])
     columns = {"run": ""} | dict(OVERALL.values())
-    return without_empty_columns(Table(name="overall", title="Overall", columns=columns, rows=rows, printed=True))
+    return without_empty_columns(Table(name="overall", title="Overall", columns=columns, rows=rows, main=True))
 
 
 def errors(runs: Runs) -> Table | None:

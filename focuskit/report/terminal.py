@@ -52,10 +52,11 @@ def print_prediction(prediction: Prediction) -> None:
 
 def print_report(report: Report) -> None:
     """Print the findings and the main tables, or else the first table."""
-    print_line(report.headline, bold=True)
-    for finding in report.findings:
-        print_line(f"- {finding}")
-    for table in [table for table in report.tables if table.printed] or report.tables[:1]:
+    for headline, findings in ({report.headline: report.findings} | report.sections).items():
+        print_line(headline, bold=True)
+        for finding in findings:
+            print_line(f"- {finding}")
+    for table in [table for table in report.tables if table.main] or report.tables[:1]:
         print_table(table)
 
 

@@ -41,7 +41,7 @@ def side_by_side(reports: Mapping[str, Report]) -> Report:
     else:
         report.headline = _headline(runs, rates, ranked, names[0])
         report.stats = [
-            Stat(name=f"{label}: {names[0]}", value=words.percent(rates[label][names[0]].value)) for label in runs
+            Stat(name=label, value=words.percent(rates[label][names[0]].value), note=names[0]) for label in ranked
         ]
     report.findings = [_finding(runs, pair, differences[pair]) for pair in pairs] + _caveats(runs)
     report.figures = [_figure(rates, names)]
@@ -101,7 +101,7 @@ def _agreement(runs: Runs) -> tuple[str, Table]:
         [names[sample], *given] for sample, *given in zip(samples, *answers, strict=True) if len(set(given)) > 1
     ]
     columns = dict.fromkeys(["", *runs], "")
-    table = Table(name="disagreements", title="Where the runs disagree", columns=columns, rows=rows, printed=True)
+    table = Table(name="disagreements", title="Where the runs disagree", columns=columns, rows=rows, main=True)
     if not samples:
         return "These runs have no input in common.", table
     return f"The runs agree on {len(samples) - len(rows):,} of {words.counted(len(samples), 'input')}.", table
@@ -115,7 +115,7 @@ def _finding(runs: Runs, pair: tuple[str, str], differences: Mapping[str, Estima
     how = (
         f"differs significantly in {words.listed(clear)}, in percentage points"
         if clear
-        else "differs in nothing significantly"
+        else "shows no significant difference"
     )
     count = len(_shared(runs[one], runs[other])[0])
     whole = count == len(set(runs[one].samples)) == len(set(runs[other].samples))
@@ -125,20 +125,18 @@ def _finding(runs: Runs, pair: tuple[str, str], differences: Mapping[str, Estima
 
 def _caveats(runs: Runs) -> list[str]:
     caveats = dict.fromkeys(run.caveat for run in runs.values() if run.caveat)
-    return [f"{words.listed(label for label in runs if runs[label].caveat == each)}: {each}" for each in caveats]
+    return [f"In {words.listed(label for label in runs if runs[label].caveat == each)}, {each}" for each in caveats]
 
 
 def _rate_table(rates: Mapping[str, Mapping[str, Estimate]], names: list[str]) -> Table:
     rows: list[list[Cell]] = [[label, *own.values()] for label, own in rates.items()]
-    return Table(
-        name="rates", title="Rates", columns={"run": ""} | dict.fromkeys(names, ".1%"), rows=rows, printed=True
-    )
+    return Table(name="rates", title="Rates", columns={"run": ""} | dict.fromkeys(names, ".1%"), rows=rows, main=True)
 
 
 def _difference_table(differences: Differences, names: list[str]) -> Table:
     rows: list[list[Cell]] = [[*pair, *own.values()] for pair, own in differences.items() if own]
     columns = {"run": "", "against": ""} | dict.fromkeys(names, "+.1%")
-    return Table(name="differences", title="Differences", columns=columns, rows=rows, note=words.STARS, printed=True)
+    return Table(name="differences", title="Differences", columns=columns, rows=rows, note=words.STARS, main=True)
 
 
 def _figure(rates: Mapping[str, Mapping[str, Estimate]], names: list[str]) -> Figure:

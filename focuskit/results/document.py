@@ -47,7 +47,7 @@ class Table(BaseModel):
         columns: the format of the numbers under each heading, or "" for text.
         row_formats: the format of the numbers in each row, if it goes by the row and not by the column.
         note: what a reader needs to know to read the table.
-        printed: whether the terminal shows the table too.
+        main: whether the table stands at the top of the page, and on the terminal.
     """
 
     name: str
@@ -56,7 +56,7 @@ class Table(BaseModel):
     rows: list[list[Cell]]
     row_formats: list[str] = []
     note: str = ""
-    printed: bool = False
+    main: bool = False
 
 
 class Series(BaseModel):
@@ -189,7 +189,7 @@ class Trials(BaseModel):
         samples: a name for each sample, which is the same in every run that saw it.
         rates: for each thing that is counted, whether it holds of each sample. The first is the main one.
         answers: the answer to each sample, if there are no labels to judge it by.
-        caveat: what a comparison has to say of this run.
+        caveat: what a comparison has to say of this run, as the end of a sentence.
     """
 
     conditions: dict[str, str]
@@ -200,13 +200,19 @@ class Trials(BaseModel):
 
 
 class Report(BaseModel):
-    """The result of `report`. It opens with `headline` and `findings`, in plain words, and defines its `terms`."""
+    """The result of `report`. It opens with `headline` and `findings`, in plain words.
+
+    Attributes:
+        sections: further findings by their headline, in a report that joins the results of several commands.
+        terms: what the words on the page mean.
+    """
 
     format: Literal["focuskit-report"] = "focuskit-report"
     version: Literal[1] = 1
     title: str
     headline: str
     findings: list[str]
+    sections: dict[str, list[str]] = {}
     stats: list[Stat] = []
     settings: dict[str, str] = {}
     terms: dict[str, str] = Field(default={}, repr=False)

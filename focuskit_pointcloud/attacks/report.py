@@ -45,8 +45,9 @@ _LINES = {
     "detection_auroc": ("detection AUROC", ".3f"),
 }
 _OUTCOMES = ("fooled", "fooled and flagged", "wrong already", "resisted")
-_STATIC = "The attack did not know of the defense. An adaptive one may succeed more often."
+_STATIC = "the attack did not know of the defense. An adaptive one may succeed more often."
 _BINS, _STEPS = 24, 20
+_LEAST_FOR_CLAIM = 10  # successes, below which a bootstrap interval is too narrow
 
 
 def attack_report(result: AttackResult) -> Report:
@@ -80,13 +81,14 @@ def attack_table(result: AttackResult) -> Table:
     names = [name for name in _LINES if getattr(result, name) is not None]
     if result.replayed_success_rate == result.success_rate:
         names.remove("replayed_success_rate")
+    if not result.moved:
+        names = [name for name in names if name not in ("l2", "moved")]
     return Table(
         name="figures",
         title="Success, cost and detection",
         columns={"": "", "value [95% interval]": "g"},
         rows=[[_LINES[name][0], _figure(result, name)] for name in names],
         row_formats=[_LINES[name][1] for name in names],
-        printed=True,
     )
 
 
@@ -128,14 +130,15 @@ def _findings(result: AttackResult) -> list[str]:
     if result.detection_rate is not None:
         caught, alarms = words.percent(result.detection_rate), words.percent(result.false_alarm_rate)
         lines.append(f"{caught} of the successes are flagged, and {alarms} of the clean clouds.")
-    if result.focus_shift is not None and result.focus_shift_interval is not None:
+    turned = sum(cloud.success and cloud.before == cloud.label for cloud in result.clouds)
+    if result.focus_shift_interval is not None and turned >= _LEAST_FOR_CLAIM:
         low, high = result.focus_shift_interval
         moves = "raises" if low > 0 else "lowers" if high < 0 else "does not clearly move"
         lines.append(f"A success {moves} focus ({result.focus_shift:+.3f}).")
     if result.replayed_success_rate != result.success_rate:
         lines.append(f"The defense is random: on a fresh draw, {words.percent(result.replayed_success_rate)} succeed.")
     if _unaware(result):
-        lines.append(_STATIC)
+        lines.append(f"In this run, {_STATIC}")
     return lines
 
 

@@ -32,7 +32,10 @@ def cleaning_report(result: Cleaning) -> Report:
             facts={},
             view=result.view,
         )
-        thinned = f"The view holds {result.view.count:,} of the points; outliers are thinned last, so they look denser."
+        thinned = (
+            f"The views show and count only {result.view.count:,} of the points. "
+            "Outliers are thinned last, so they look denser than they are."
+        )
         browser = Browser(cards=[card], score="outlier score", note=thinned if result.view.count < valid else "")
     return Report(
         title=f"outliers in {name}",

@@ -88,7 +88,7 @@ def chromium():
 @pytest.fixture
 def show(chromium, tmp_path):
     """Opens a page's text. The test fails on any console message, script error, dialog or request."""
-    context, faults, path = chromium.new_context(offline=True), [], tmp_path / "page.html"
+    context, faults, path = chromium.new_context(offline=True, has_touch=True), [], tmp_path / "page.html"
 
     def open_page(text, width=1280):
         path.write_text(text, encoding="utf-8")
@@ -96,7 +96,7 @@ def show(chromium, tmp_path):
         page.set_viewport_size({"width": width, "height": 900})
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda fault: faults.append(fault))
-        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+        page.on("request", lambda sent: sent.url == path.as_uri() or faults.append(sent.url))
         page.goto(path.as_uri())
         return page
 

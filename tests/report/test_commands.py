@@ -89,7 +89,7 @@ def test_predict_keeps_a_file_name_as_text(cli, show, scans, tmp_path):
     expect(page.locator("#table-failures")).to_contain_text("missing.xyz")
     expect(page.locator("img")).to_have_count(0)
     assert focuskit.open_runs("p.json").report().html() == (tmp_path / "p.html").read_text()
-    assert "side by side" in cli("report", "p.json", "p.json").out
+    assert "agree on 2 of 2" in cli("report", "p.json", "p.json").out
     assert "would overwrite plain.xyz" in cli("predict", *scans, "--csv", "./plain.xyz").err
 
 

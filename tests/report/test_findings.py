@@ -11,9 +11,7 @@ def test_the_findings_name_what_was_built_in(analysis):
     harm, focus, gains, _ = findings.findings(Measures(analysis))
     assert harm.endswith("to outliers (-50.0) and holes (-20.0). It is not clearly hurt by harmless.")
     assert "rises under outliers (" in focus and "falls under holes (" in focus and "harmless" not in focus
-    assert (
-        gains == "Refocusing by the adaptive policy wins points on outliers (+40.0). It costs points on holes (-20.0)."
-    )
+    assert gains.endswith("adaptive policy gains accuracy on outliers (+40.0). It loses accuracy on holes (-20.0).")
     assert findings.headline(Measures(analysis)) == (
         "Refocusing raises accuracy under corruption from 66.7% to 73.3% and leaves clean accuracy at 90.0%."
     )

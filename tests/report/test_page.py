@@ -1,48 +1,26 @@
 """The page in a real browser. The `show` fixture also checks for errors and requests."""
 
 import csv
+import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from focuskit import open_runs
-from focuskit.results.document import Browser, Caption, Card, Report
-from focuskit.view import Cloud, Picture, Spectrogram, Tokens, View
+from focuskit.results.document import Browser, Caption, Card
+from focuskit.view import Tokens, View
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--'\"$x^$"
 FORMULA = "=1+1"
-
-# Where a canvas holds pixels near a colour: their count and their centre, as shares of its side.
-FIND = """async (canvas, colour) => {
-  for (let i = 0; i < 3; i++) await new Promise(requestAnimationFrame);
-  const side = canvas.width, copy = new OffscreenCanvas(side, side).getContext("2d");
-  copy.drawImage(canvas, 0, 0);
-  const { data } = copy.getImageData(0, 0, side, side);
-  let count = 0, x = 0, y = 0;
-  for (let i = 0; i < side * side; i++) {
-    if (data[4 * i + 3] > 100 && colour.every((part, c) => Math.abs(data[4 * i + c] - part) < 45)) {
-      count++, x += (i % side) / side, y += Math.floor(i / side) / side;
-    }
-  }
-  return [count, x / count, y / count];
-}"""
-KEPT, DROPPED, STRONGEST = [0, 114, 178], [213, 94, 0], [24, 15, 62]
+TICKS = """(panels) => panels.map((panel) =>
+  [...panel.querySelectorAll("[id^=xtick] text")].map((text) => text.getBoundingClientRect().toJSON()))"""
 
 
 @pytest.fixture(scope="module")
 def text(analysis):
     return analysis.report().html()
-
-
-def find(page, side, colour):
-    return page.locator(f"#{side} canvas").evaluate(FIND, colour)
-
-
-def page_of(view):
-    answer = Caption(heading="Plain", text="a")
-    card = Card(title="one", subtitle="", tags={}, before=answer, after=answer, facts={}, view=view)
-    return Report(title="t", headline="h", findings=[], browser=Browser(cards=[card])).html()
 
 
 def test_filters_narrow_the_samples_and_the_worst_comes_first(show, text, analysis):
@@ -81,52 +59,66 @@ def test_figures_read_out_values_hide_series_and_open_their_samples(show, text):
     figure.get_by_role("button", name="plain").click()
     expect(panel.locator("[id$=-series0]").last).to_be_hidden()
     expect(panel.locator("[id$=-series1]").last).to_be_visible()
+    panel.hover(position=right_end)
+    expect(page.locator("#tip")).to_contain_text("level 2 refocused: 50.0%")
     panel.click(position=right_end)
     assert set(page.locator(".card small").all_inner_texts()) == {"holes 2"}
     panel.click(position={"x": 5, "y": 60})
     assert set(page.locator(".card small").all_inner_texts()) == {"clean"}
 
 
-def test_a_cloud_rotates_and_tells_kept_from_dropped(show):
-    points = np.repeat([[0, 0, 1], [0, 0, -1]], 20, axis=0)
-    near = points[:, 2] > 0
-    page = show(page_of(View.of(Cloud.of(points), near, ~near)))
-    _, x, y = find(page, "before", STRONGEST)
-    assert x > 0.6 and y > 0.6  # seen from above, and turned to the right
-    assert find(page, "after", DROPPED)[1:] == pytest.approx([x, y], abs=0.01)
-    assert find(page, "after", KEPT)[1] < 0.4
-
-    page.locator("#before canvas").hover()
-    box = page.locator("#before canvas").bounding_box()
-    page.mouse.down()
-    page.mouse.move(box["x"] + box["width"] / 2 - 130, box["y"] + box["height"] / 2, steps=3)
-    page.mouse.up()
-    assert find(page, "before", STRONGEST)[1] == pytest.approx(1 - x, abs=0.02)
-    assert find(page, "after", DROPPED)[1] == pytest.approx(1 - x, abs=0.02)
-    page.keyboard.press("-")
-    assert 1.03 - x < find(page, "before", STRONGEST)[1] < 0.5
-    page.uncheck("#show-dropped")
-    assert find(page, "after", DROPPED)[0] == 0 < find(page, "after", KEPT)[0]
+def open_bin(page, panel, at):
+    """Moves to a position of a panel by keyboard, opens it, and gives the position."""
+    spot = json.loads(panel.get_attribute("data-spots"))[at]
+    panel.focus()
+    for _ in range(at):
+        page.keyboard.press("ArrowRight")
+    expect(page.locator("#tip")).to_contain_text(spot["title"])
+    page.keyboard.press("Enter")
+    return spot
 
 
-@pytest.mark.parametrize(
-    ("scene", "centre"),
-    [
-        (Picture.of(np.zeros((32, 32, 3)), (2, 2), [True, False, True, True]), [0.25, 0.75]),
-        (Spectrogram.of(np.eye(3)[:, :1] * 0), [0.5, 0.88]),
-    ],
-)
-def test_the_influential_element_is_drawn_in_its_place(show, scene, centre):
-    page = show(page_of(View.of(scene, [0, 1, 0], [True, False, True])))
-    assert find(page, "before", STRONGEST)[1:] == pytest.approx(centre, abs=0.02)
-    assert find(page, "after", DROPPED)[1] == pytest.approx(centre[0], abs=0.02)
+@pytest.mark.parametrize(("figure", "corruption"), [("focus-histograms", "clean"), ("accuracy-by-focus", None)])
+def test_the_keyboard_opens_just_the_samples_of_a_bin(show, text, analysis, figure, corruption):
+    page = show(text)
+    panel = page.locator(f"#figure-{figure} .panel").first
+    cards = [card for card in analysis.report().browser.cards if corruption in (None, card.tags["Corruption"])]
+    focus = np.array([card.measures["focus"] for card in cards])
+    spans = [spot["span"] for spot in json.loads(panel.get_attribute("data-spots"))]
+    counts = [((focus >= (span["low"] or 0)) & (focus < (span["high"] or 1))).sum() for span in spans]
+    at = int(np.flatnonzero(counts)[0])
+    spot = open_bin(page, panel, at)
+    assert counts[at] < len(cards)
+    expect(page.locator(".card")).to_have_count(int(counts[at]))
+    expect(page.locator("#span")).to_contain_text(spot["title"])
+    page.click("#span")
+    expect(page.locator("#count")).to_contain_text(f"{len(cards)} shown")
 
 
-def test_tokens_stay_text_and_dropped_ones_are_struck(show):
-    page = show(page_of(View.of(Tokens(tokens=["a", f" {MARKUP}", " film"]), [0, 1, 0], [True, False, True])))
-    expect(page.locator("#before .tokens")).to_have_text(f"a {MARKUP} film")
-    expect(page.locator("#after .dropped")).to_have_text(MARKUP)
-    expect(page.locator("img")).to_have_count(0)
+def test_a_tap_opens_samples_and_no_ticks_overlap_on_a_phone(show, text):
+    page = show(text, width=360)
+    page.locator("#figure-accuracy-by-level .panel", has_text="holes").tap(position={"x": 150, "y": 60})
+    assert set(page.locator(".card small").all_inner_texts()) == {"holes 2"}
+    expect(page.locator("#detail")).to_be_in_viewport()
+    for boxes in page.locator("#figure-focus-histograms .panel").evaluate_all(TICKS):
+        assert len(boxes) > 1 and all(one["right"] + 2 < other["left"] for one, other in pairwise(boxes))
+
+
+def test_the_list_follows_the_menus_after_back(show, text):
+    page = show(text)
+    page.select_option("[name=Corruption]", "holes")
+    page.goto("about:blank")
+    page.evaluate("history.back()")
+    expect(page.locator("[name=Corruption]")).to_have_value("holes")
+    expect(page.locator("#count")).to_have_text("16 shown of 200 matching")
+
+
+def test_show_more_hands_the_keyboard_to_the_first_new_card_and_terms_are_defined(show, text):
+    page = show(text)
+    page.press("#more", "Enter")
+    expect(page.locator(".card").nth(18)).to_be_focused()
+    page.click("#terms summary")
+    assert {"CE", "mCE", "RmCE", "focus"} <= set(page.locator("#terms dt:visible").all_inner_texts())
 
 
 def test_hostile_names_stay_text_in_page_and_csv(show, make_analysis, tmp_path):

@@ -23,8 +23,10 @@ def test_runs_are_compared_on_what_they_share(cli, saved, make_analysis, tmp_pat
     (new := tmp_path / "new.json").write_text(make_analysis(BETTER).model_dump_json())
     ran = cli("report", saved, new, "--csv", tmp_path / "rows.csv")
     assert ran.code == 0
-    assert "new has the best accuracy under corruption after refocusing: 72.5% against 65.0% for old." in ran.out
-    assert "Against old, new is better on outliers (+15.0), in percentage points." in ran.out
+    assert (
+        "new has the best accuracy under corruption: 72.5% against 65.0% for old, a significant gap of +7.5" in ran.out
+    )
+    assert "Against old, new is significantly better on outliers (+15.0), in percentage points." in ran.out
     assert "share are compared: outliers and holes." in ran.out
     runs = [row["run"] for row in csv.DictReader((tmp_path / "rows.csv").read_text().splitlines())]
     assert runs == ["old"] * 700 + ["new"] * 500
@@ -32,7 +34,7 @@ def test_runs_are_compared_on_what_they_share(cli, saved, make_analysis, tmp_pat
 
 def test_other_samples_or_data_are_pointed_out(analysis, make_analysis):
     report = open_runs([analysis, make_analysis(samples=50)]).report()
-    assert report.headline.startswith("net (") and "do not clearly differ" in report.headline
+    assert report.headline.startswith("net (") and "do not differ significantly" in report.headline
     assert report.findings[0].endswith("ran on different samples.")
     assert "different data" in open_runs([analysis, make_analysis(data="other")]).report().headline
 
@@ -42,7 +44,7 @@ def test_every_figure_and_table_is_exported(cli, make_analysis, tmp_path):
     out = tmp_path / "paper"
     assert cli("report", run, "--export", out).code == 0
     suffixes = [path.suffix for path in out.iterdir()]
-    assert [suffixes.count(suffix) for suffix in (".svg", ".pdf", ".csv", ".md", ".tex")] == [6, 6, 3, 3, 3]
+    assert [suffixes.count(suffix) for suffix in (".svg", ".pdf", ".csv", ".md", ".tex")] == [6, 6, 4, 4, 4]
     assert (out / "accuracy.pdf").read_bytes().startswith(b"%PDF")
     assert {"<$x^$>", "plain", "refocused"} <= set(ElementTree.parse(out / "accuracy.svg").getroot().itertext())
 
@@ -71,5 +73,5 @@ def test_a_run_is_not_overwritten_and_a_format_is_checked_first(cli, saved, tmp_
     assert saved.read_bytes() == before
     assert "unknown format" in cli("report", saved, "--export", tmp_path / "x", "--format", "md", "--format", "gif").err
     assert not (tmp_path / "x").exists()
-    with pytest.raises(FocuskitError, match="one kind"):
+    with pytest.raises(FocuskitError, match="at least one"):
         open_runs([])

@@ -21,9 +21,11 @@ function addCard(card) {
   if (card.flag) button.append(element("em", "badge", "⚑ flagged"));
   button.append(box, element("b", "", card.title), element("small", "", card.subtitle));
   button.title = [card.title, card.subtitle, card.flag].filter(Boolean).join("\n");
-  button.onclick = () => {
+  button.onclick = ({ isTrusted }) => {
     for (const other of byId("cards").children) other.setAttribute("aria-current", other === button);
     showSample(card);
+    // On a phone the sample stands above the list, and may be out of sight.
+    if (isTrusted && byId("detail").offsetTop < byId("list").offsetTop) byId("detail").scrollIntoView({ block: "nearest" });
   };
   byId("cards").append(button);
   if (card.view) {

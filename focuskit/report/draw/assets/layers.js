@@ -71,7 +71,7 @@ function looksOf({ view, classes }, score) {
   if (view.original) {
     const left = side(crossLayer(bytes(view.original.kept), "points", "dropped by the attack"), view.original);
     const shift = bytes(view.shift), defended = crossLayer(bytes(view.kept), "kept", "dropped by the defense");
-    const moved = shift.some(Boolean) && side(heatLayer(shift, "on the original", "farthest from it"));
+    const moved = shift.some(Boolean) && side(heatLayer(shift, "near", "far from the original"));
     const right = moved || side(crossLayer(shift.map(() => 1), "points"));
     return [
       { name: "what the attack changed", sides: [left, right], thumbnail: moved || left },
