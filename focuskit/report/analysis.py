@@ -19,13 +19,20 @@ def analysis_report(analysis: Analysis) -> Report:
     runs = {analysis.model: run}
     errors, by_focus = plots.errors(runs), plots.accuracy_by_focus(run)
     figures = [plots.accuracy(runs), errors or by_focus, plots.histograms(run), plots.shifts(runs), errors and by_focus]
-    tables = scores.overall(run), scores.corruptions(run), scores.gains(run), scores.errors(runs)
+    tables = (
+        scores.overall(run),
+        scores.corruptions(run),
+        scores.overlaps(run),
+        scores.gains(run),
+        scores.reasons(run),
+        scores.errors(runs),
+    )
     return Report(
         title=f"{analysis.model} on {analysis.data}",
         headline=findings.headline(run),
         findings=findings.findings(run),
         stats=_stats(analysis),
-        settings=settings(analysis),
+        settings=settings(analysis) | ({"network": analysis.network} if analysis.network else {}),
         terms=analysis_terms(analysis),
         figures=[figure for figure in (*figures, plots.levels(runs)) if figure],
         tables=[table for table in tables if table],
@@ -49,7 +56,8 @@ def settings(analysis: Analysis) -> dict[str, str]:
 def analysis_terms(analysis: Analysis) -> dict[str, str]:
     """Define the words on the page of this analysis."""
     errors = ("CE", "mCE", "RmCE") if analysis.baseline else ()
-    return terms("focus", "flagged", "plain", "refocused", *errors, "element", "influence", "p-value")
+    overlap = ("mIoU",) if analysis.sets[0].partial else ()
+    return terms("focus", "flagged", "plain", "refocused", *overlap, *errors, "element", "influence", "p-value")
 
 
 def _stats(analysis: Analysis) -> list[Stat]:
@@ -60,4 +68,9 @@ def _stats(analysis: Analysis) -> list[Stat]:
             stats.append(
                 Stat(name=name, value=shown(after, style), before=shown(before, style), note=_NOTES.get(field, ""))
             )
+    clean = analysis.corruptions[0]
+    if clean.plain.miou is not None:
+        stats.append(
+            Stat(name="clean mIoU", value=shown(clean.refocused.miou, ".1%"), before=shown(clean.plain.miou, ".1%"))
+        )
     return stats

@@ -7,7 +7,7 @@ import numpy as np
 
 from focuskit.report import plots, samples, scores, words
 from focuskit.report.analysis import analysis_terms, settings
-from focuskit.report.measures import PLAIN_MODEL, Measures, Side, change, direction, sides, tested
+from focuskit.report.measures import PLAIN_MODEL, Answers, Measures, change, direction, sides, tested
 from focuskit.results.analysis import CLEAN, Analysis
 from focuskit.results.document import Cell, Estimate, Report, Stat, Table
 from focuskit.view import MOST_BYTES
@@ -18,12 +18,12 @@ Changes = Mapping[str, Mapping[str, Estimate]]
 def comparison_report(analyses: Mapping[str, Analysis]) -> Report:
     """Compare refocused accuracy on the corruptions that all runs share, and set their figures side by side."""
     runs = {label: Measures(each) for label, each in analyses.items()}
-    rivals = {label: Side(run, "refocused") for label, run in runs.items()}
+    rivals = {label: Answers(run, "refocused") for label, run in runs.items()}
     (base, first), *others = rivals.items()
     shared = [name for name in first.run.corruptions if all(name in run.corruptions for run in runs.values())]
     judged, what = (shared, "accuracy under corruption") if shared else ([CLEAN], "clean accuracy")
     if PLAIN_MODEL in sides(runs):
-        rivals[PLAIN_MODEL] = Side(first.run, "plain")
+        rivals[PLAIN_MODEL] = Answers(first.run, "plain")
     accuracy = {label: side.correct(judged).mean() for label, side in rivals.items()}
     ranked = {label: rivals[label] for label in sorted(rivals, key=lambda label: -accuracy[label])}
     best, second = [label for label in ranked if label in runs][:2]
@@ -71,12 +71,12 @@ def comparison_report(analyses: Mapping[str, Analysis]) -> Report:
     )
 
 
-def _paired(one: Side, other: Side) -> bool:
+def _paired(one: Answers, other: Answers) -> bool:
     ours, theirs = one.run.analysis, other.run.analysis
     return (ours.data, ours.indices) == (theirs.data, theirs.indices)
 
 
-def _difference(one: Side, other: Side, names: list[str], weights: list[float] | None = None) -> Estimate:
+def _difference(one: Answers, other: Answers, names: list[str], weights: list[float] | None = None) -> Estimate:
     """Give the accuracy of one side less the other's, paired if they saw the same samples."""
     ours, theirs = one.correct(names, weights), other.correct(names, weights)
     if _paired(one, other) and ours.shape == theirs.shape:
@@ -86,7 +86,7 @@ def _difference(one: Side, other: Side, names: list[str], weights: list[float] |
     return tested(value, (value - half, value + half))
 
 
-def _mce_difference(one: Side, other: Side) -> Estimate | None:
+def _mce_difference(one: Answers, other: Answers) -> Estimate | None:
     """Give the mCE of one side less the other's. An mCE is an error rate with a weight for each corruption."""
     baseline = one.run.analysis.baseline
     if baseline is None or baseline != other.run.analysis.baseline or None in (one.summary.mce, other.summary.mce):
@@ -112,7 +112,7 @@ def _finding(label: str, base: str, changes: Mapping[str, Estimate], paired: boo
     return f"Against {base}, {label} is {how}." + ("" if paired else " The two ran on different samples.")
 
 
-def _against_plain(rivals: Mapping[str, Side], names: list[str], what: str) -> str:
+def _against_plain(rivals: Mapping[str, Answers], names: list[str], what: str) -> str:
     plain = rivals[PLAIN_MODEL]
     changes = {label: _difference(side, plain, names) for label, side in rivals.items() if side is not plain}
     groups = {"rises significantly": 1, "falls significantly": -1, "does not change significantly": 0}
@@ -142,7 +142,7 @@ def _published_finding(label: str, analysis: Analysis, changes: Mapping[str, Est
     return f"Against the published mCEs, {label} ({analysis.refocused.mce:.3f}) is {'; '.join(parts)}."
 
 
-def _pair_table(ranked: Mapping[str, Side], shared: list[str]) -> Table:
+def _pair_table(ranked: Mapping[str, Answers], shared: list[str]) -> Table:
     rows: list[list[Cell]] = []
     for (label, one), (rival, other) in combinations(ranked.items(), 2):
         corrupted = _difference(one, other, shared) if shared else None

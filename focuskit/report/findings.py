@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from focuskit.report.measures import CORRUPTED, Measures, direction
+from focuskit.report.scores import named_steps, step_gain
 from focuskit.report.words import counted, listed, percent, points
 from focuskit.results.analysis import CLEAN
 from focuskit.results.document import Estimate
@@ -24,11 +27,10 @@ def headline(measures: Measures) -> str:
 
 
 def findings(measures: Measures) -> list[str]:
-    """Say what hurts, where focus goes, and what refocusing wins and costs."""
-    analysis, clean = measures.analysis, measures.analysis.corruptions[0]
-    lines = [_harm(measures), _focus(measures), _gains(measures)] if measures.corruptions else []
-    over, under = percent(clean.over_focused), percent(clean.under_focused)
-    lines.append(f"Of the clean samples, {over} are over-focused and {under} under-focused.")
+    """Say what hurts, where focus goes, and what refocusing wins and costs by which edit, and what is flagged."""
+    analysis = measures.analysis
+    lines = [_harm(measures), _focus(measures), _gains(measures), *_edits(measures)] if measures.corruptions else []
+    lines.append(_flags(measures))
     if len(analysis.indices) < _FEW:
         lines.append(f"With {counted(len(analysis.indices), 'sample')} a set, all of this is a rough guide.")
     return lines
@@ -82,6 +84,30 @@ def _gains(measures: Measures) -> str:
     won = f"gains accuracy on {_with_points(wins)}" if wins else "has no clear win"
     cost = f"loses accuracy on {_with_points(costs)}" if costs else "has no clear cost"
     return f"{subject} {won}. It {cost}."
+
+
+def _edits(measures: Measures) -> list[str]:
+    steps = named_steps(measures)
+    if len(steps) < 2:
+        return []
+    gains = {name: step_gain(step, CORRUPTED) for name, step in steps.items()}
+    parts = [
+        f"{points(gain.value)}{'' if gain.significant else ' (not significant)'} from inputs that were {name}"
+        for name, gain in gains.items()
+    ]
+    return [f"Of the {points(measures.gain(CORRUPTED).value)} points under corruption, it has {listed(parts)}."]
+
+
+def _flags(measures: Measures) -> str:
+    line = f"{percent(measures.flagged(CLEAN))} of the clean samples are flagged"
+    if not measures.corruptions:
+        return f"{line}."
+    line += f", and {percent(measures.flagged(CORRUPTED))} of the corrupted ones."
+    wrong = measures.correct(CORRUPTED, "refocused") == 0
+    if measures.partial or not wrong.any():
+        return line
+    flagged = np.array([each.flagged for each in measures.sets(CORRUPTED)])
+    return f"{line} Of the answers that stay wrong under corruption, {percent(flagged[wrong].mean())} are flagged."
 
 
 def _clear(changes: Mapping[str, Estimate], sign: int) -> dict[str, float]:

@@ -1,21 +1,19 @@
 """What a report derives from an analysis's per-sample columns."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from focuskit.results.analysis import CLEAN, Analysis, SetResult, Summary
+from focuskit.results.analysis import CLEAN, Analysis, SetResult, Side, Summary
 from focuskit.results.document import Estimate
-from focuskit.results.metrics import Interval
-from focuskit.verdict.rules import SigmaRule, Verdict
+from focuskit.results.metrics import Interval, paired
+from focuskit.verdict.rules import SigmaRule
 
 CORRUPTED = None
 """In place of a corruption's name: all sets but the clean one."""
-SIDES = ("plain", "refocused")
+SIDES: tuple[Side, Side] = ("plain", "refocused")
 PLAIN_MODEL = "the plain model"
 
 
@@ -31,12 +29,6 @@ def change(changes: np.ndarray) -> Estimate:
     return tested(changes.mean(), paired(changes))
 
 
-def paired(changes: np.ndarray) -> Interval:
-    values = np.append(changes.mean(axis=0), np.array([1, -1]) / len(changes))
-    half = stdtrit(len(values) - 1, 0.975) * values.std() / np.sqrt(len(values))
-    return max(-1.0, float(values.mean() - half)), min(1.0, float(values.mean() + half))
-
-
 def tested(value: float, interval: Interval) -> Estimate:
     """Describe a difference, which is significant if its interval excludes zero."""
     difference = Estimate(value=value, interval=interval)
@@ -50,7 +42,13 @@ def direction(difference: Estimate) -> int:
 
 
 class Measures:
-    """Values for each sample of an analysis, by corruption."""
+    """Values for each sample of an analysis, by corruption.
+
+    Attributes:
+        size: the number of elements of a clean sample, at which clean focus has this `mean` and `sd`.
+        thresholds: where under-focus ends and over-focus starts, at that size.
+        partial: whether an answer has several parts, such as a class for each element.
+    """
 
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
@@ -58,15 +56,16 @@ class Measures:
         self.names = [CLEAN, *self.corruptions]
         self.size = int(np.median(analysis.sets[0].size))
         self.mean, self.sd = (float(moment[0]) for moment in analysis.profile.moments([self.size]))
-        self._grid = self.mean + self.sd * np.linspace(-8, 8, 3201)
+        self.thresholds = list(analysis.rule.bounds(analysis.profile, self.size))
+        self.partial = bool(analysis.sets[0].partial)
 
     def sets(self, name: str | None) -> list[SetResult]:
         """List the levels of one corruption."""
         return [each for each in self.analysis.sets if (each.corruption == name if name else each.corruption != CLEAN)]
 
-    def correct(self, name: str | None, side: str) -> np.ndarray:
-        """Say whether each plain or each refocused answer is right, `(sets, samples)`."""
-        return np.array([np.equal(getattr(each, side), each.label) for each in self.sets(name)], float)
+    def correct(self, name: str | None, side: Side) -> np.ndarray:
+        """Say how right each plain or each refocused answer is, from 0 to 1, `(sets, samples)`."""
+        return np.array([each.right(side) for each in self.sets(name)])
 
     def harm(self, name: str) -> Estimate:
         """Give plain accuracy under the corruption less that on the same samples clean."""
@@ -93,57 +92,57 @@ class Measures:
 
         One profile and one pair of thresholds then fit samples of all sizes.
         """
-        scale = self._score(self._grid, self.size)
-        score = self._score(each.focus, each.size)
-        moved = np.interp(score, scale, self._grid) + self.sd * (score - score.clip(scale[0], scale[-1]))
+        profile = self.analysis.profile
+        if isinstance(self.analysis.rule, SigmaRule):
+            moved = self.mean + self.sd * profile.z_score(each.focus, each.size)
+        else:
+            moved = profile.focus_at(profile.normal_score(each.focus, each.size), self.size)
         return np.where(np.equal(each.size, self.size), each.focus, moved)
 
-    @cached_property
-    def thresholds(self) -> list[float]:
-        """Where under-focus ends and over-focus starts, at the clean size."""
-        verdicts = self.analysis.rule.verdict(self.analysis.profile, self._grid, np.full(len(self._grid), self.size))
-        under, over = self._grid[verdicts == Verdict.UNDER], self._grid[verdicts == Verdict.OVER]
-        return [*under[-1:].tolist(), *over[:1].tolist()]
+    def flagged(self, name: str | None) -> float:
+        """Give the share of the samples that is flagged."""
+        return float(np.mean([each.flagged for each in self.sets(name)]))
 
     def _z(self, name: str) -> np.ndarray:
         return np.array([self.analysis.profile.z_score(each.focus, each.size) for each in self.sets(name)])
-
-    def _score(self, focus: ArrayLike, sizes: ArrayLike) -> np.ndarray:
-        profile = self.analysis.profile
-        judged_by = profile.z_score if isinstance(self.analysis.rule, SigmaRule) else profile.normal_score
-        return judged_by(focus, np.broadcast_to(sizes, np.shape(focus)))
 
 
 Runs = Mapping[str, Measures]
 
 
-class Side(NamedTuple):
+class Answers(NamedTuple):
     """The plain or the refocused answers of a run."""
 
     run: Measures
-    name: str
+    side: Side
 
     @property
     def summary(self) -> Summary:
         """The overall figures of these answers."""
-        return getattr(self.run.analysis, self.name)
+        return getattr(self.run.analysis, self.side)
 
     def correct(self, names: Sequence[str], weights: Sequence[float] | None = None) -> np.ndarray:
         """Say whether each answer under these corruptions is right, `(sets, samples)`, times the weights."""
         pairs = zip(names, weights or [1] * len(names), strict=True)
-        return np.concatenate([weight * self.run.correct(name, self.name) for name, weight in pairs])
+        return np.concatenate([weight * self.run.correct(name, self.side) for name, weight in pairs])
 
 
-def sides(runs: Runs) -> dict[str, Side]:
+def sides(runs: Runs) -> dict[str, Answers]:
     """Name the plain and the refocused side of each run. Runs with the same plain answers share one plain side."""
     first, *others = runs.values()
     if not others:
-        return {name: Side(first, name) for name in SIDES}
+        return {name: Answers(first, name) for name in SIDES}
     if all(_plain_answers(run) == _plain_answers(first) for run in others):
-        return {PLAIN_MODEL: Side(first, "plain")} | {label: Side(run, "refocused") for label, run in runs.items()}
-    return {f"{label}, {name}": Side(run, name) for label, run in runs.items() for name in SIDES}
+        return {PLAIN_MODEL: Answers(first, "plain")} | {
+            label: Answers(run, "refocused") for label, run in runs.items()
+        }
+    return {f"{label}, {name}": Answers(run, name) for label, run in runs.items() for name in SIDES}
 
 
 def _plain_answers(run: Measures) -> tuple:
     analysis = run.analysis
-    return analysis.data, analysis.indices, [(each.corruption, each.level, each.plain) for each in analysis.sets]
+    return (
+        analysis.data,
+        analysis.indices,
+        [(each.corruption, each.level, each.right("plain").tolist()) for each in analysis.sets],
+    )

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from focuskit.report.bins import bin_picks
-from focuskit.report.measures import CORRUPTED, PLAIN_MODEL, SIDES, Measures, Runs, sides
-from focuskit.results.analysis import CLEAN
+from focuskit.report.measures import CORRUPTED, PLAIN_MODEL, SIDES, Measures, Runs, estimate, sides
+from focuskit.results.analysis import CLEAN, Side
 from focuskit.results.document import Figure, Panel, Pick, Series
 from focuskit.results.metrics import Interval, wilson
 
@@ -140,7 +140,7 @@ def histograms(run: Measures) -> Figure:
 def accuracy_by_focus(run: Measures) -> Figure | None:
     """Plot accuracy in bins of focus, if any is full enough."""
     (edges, centres, log), series = _bins(run, _BINS // 3), []
-    groups: list[tuple[str | None, str, dict]] = [(CLEAN, "plain", {"name": "clean, plain"})]
+    groups: list[tuple[str | None, Side, dict]] = [(CLEAN, "plain", {"name": "clean, plain"})]
     if run.corruptions:
         groups += [(CORRUPTED, side, {"name": f"corrupted, {side}", "colour": 1 - at}) for at, side in enumerate(SIDES)]
     for name, side, style in groups:
@@ -168,7 +168,7 @@ def _names(runs: Runs) -> list[str]:
     return list(dict.fromkeys(name for run in runs.values() for name in run.names))
 
 
-def _sides(runs: Runs) -> Iterator[tuple[Measures, str, dict]]:
+def _sides(runs: Runs) -> Iterator[tuple[Measures, Side, dict]]:
     """Give each run plain and refocused, with its look. A lone run has a colour for each side."""
     for name, (run, side) in sides(runs).items():
         plain = side == "plain"
@@ -186,7 +186,10 @@ def _dots(names: list[str], points: Mapping[str, Point], style: dict) -> Series:
 
 
 def _rates(x: Sequence[float] | np.ndarray, correct: Sequence[np.ndarray], style: dict) -> Series:
-    intervals: list[Interval | None] = [wilson(int(each.sum()), len(each)) for each in correct]
+    intervals: list[Interval | None] = [
+        wilson(int(each.sum()), len(each)) if np.isin(each, (0, 1)).all() else estimate(each).interval
+        for each in correct
+    ]
     return Series(mark="line", x=list(x), y=[each.mean() for each in correct], intervals=intervals, **style)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from focuskit.report import words
+from focuskit.report import judged, words
 from focuskit.report.bins import bin_picks
 from focuskit.report.terms import terms
 from focuskit.results.document import (
@@ -15,7 +15,6 @@ from focuskit.results.document import (
     Cell,
     Figure,
     Panel,
-    Records,
     Report,
     Series,
     Stat,
@@ -26,26 +25,13 @@ from focuskit.results.predictions import Answer, Prediction, Predictions
 
 _NAMED = 3
 _LEAST_FOR_FIGURE = 10
-_FIELDS = (
-    "file",
-    "plain",
-    "plain_probability",
-    "refocused",
-    "probability",
-    "changed",
-    "focus",
-    "verdict",
-    "p_value",
-    "size",
-    "kept",
-    "error",
-)
 _COLUMNS = {
     "file": "",
-    "verdict": "",
+    "flagged": "",
     "refocused": "",
     "probability": ".0%",
     "plain": "",
+    "edits": "",
     "focus": ".3f",
     "p-value": ".2g",
 }
@@ -55,11 +41,12 @@ def predictions_report(result: Predictions) -> Report:
     """Give the report of the files, with those that are flagged or changed by refocusing first."""
     ordered = sorted(result.predictions, key=_merit)
     names = words.short_names([each.file for each in (*ordered, *result.failures)])
-    judged = any(each.verdict for each in ordered)
+    checked = any(each.verdict for each in ordered)
+    cards = [_card(each, names[each.file], getattr(result, "classes", [])) for each in ordered]
     counts = {
         "files": len(ordered) + len(result.failures),
         "not read": len(result.failures),
-        "flagged": sum(each.verdict != "in" for each in ordered) if judged else None,
+        "flagged": sum(bool(each.flagged) for each in ordered) if checked else None,
         "changed by refocusing": sum(each.changed for each in ordered),
     }
     tables = [
@@ -83,17 +70,17 @@ def predictions_report(result: Predictions) -> Report:
             "seed": str(result.seed),
         },
         terms=terms("flagged", "focus", "plain", "refocused", "element", "influence", "p-value"),
-        trials=_trials(result, judged),
-        figures=[_p_values(ordered)] if judged and len(ordered) >= _LEAST_FOR_FIGURE else [],
+        trials=_trials(result, checked),
+        figures=[_p_values(ordered)] if checked and len(ordered) >= _LEAST_FOR_FIGURE else [],
         tables=[table for table in tables if table.rows],
         browser=Browser(
             note="Flagged files come first, and among them those whose class changed." if len(ordered) > 1 else "",
             filters={
                 "Class": sorted({each.refocused.label for each in ordered}),
-                "Verdict": list(words.VERDICTS.values()) if judged else [],
                 "Outcome": ["changed by refocusing", "unchanged"],
+                **judged.judged_filters(card.tags for card in cards),
             },
-            cards=[_card(each, names[each.file]) for each in ordered],
+            cards=cards,
         ),
     )
 
@@ -108,22 +95,21 @@ def input_notes(prediction: Prediction) -> str:
     return "; ".join(notes + prediction.notes)
 
 
-def prediction_records(result: Predictions) -> Records:
-    """A row for each file, those that could not be read last."""
-    for each in result.predictions:
-        answers = each.plain.label, each.plain.probability, each.refocused.label, each.refocused.probability
-        judged = each.changed, each.focus, each.verdict, each.p_value
-        yield dict(zip(_FIELDS, (each.file, *answers, *judged, len(each.indices), len(each.kept), None), strict=True))
-    for failure in result.failures:
-        yield dict.fromkeys(_FIELDS) | {"file": failure.file, "error": failure.error}
+def answer_text(answer: Answer) -> str:
+    """Write a class with its probability."""
+    return f"{answer.label} ({words.percent(answer.probability, 0)})"
+
+
+def label_counts(prediction: Prediction) -> str:
+    """List the labels of an answer of several parts, with their counts if there is one for each element."""
+    counts = Counter(prediction.labels).most_common()
+    if not counts:
+        return "none"
+    return words.listed(label if counts[0][1] == 1 else f"{label} ({count:,})" for label, count in counts)
 
 
 def _merit(each: Prediction) -> tuple[bool, bool, float]:
-    return each.verdict == "in", not each.changed, each.refocused.probability if each.p_value is None else each.p_value
-
-
-def _answer(answer: Answer) -> str:
-    return f"{answer.label} ({words.percent(answer.probability, 0)})"
+    return not each.flagged, not each.changed, each.refocused.probability if each.p_value is None else each.p_value
 
 
 def _headline(ordered: list[Prediction], unread: int, names: Mapping[str, str]) -> str:
@@ -131,10 +117,10 @@ def _headline(ordered: list[Prediction], unread: int, names: Mapping[str, str]) 
         return "No file could be read."
     if len(ordered) == 1:
         only = ordered[0]
-        verdict = f", and {words.VERDICTS[only.verdict]}" if only.verdict else ""
+        flag = {True: ", but it is flagged", False: ", and is not flagged", None: ""}[only.flagged]
         others = f" {words.counted(unread, 'other file')} could not be read." if unread else ""
-        return f"{names[only.file]} is classed as {_answer(only.refocused)}{verdict}.{others}"
-    flagged, changed = sum(each.verdict != "in" for each in ordered), sum(each.changed for each in ordered)
+        return f"{names[only.file]} is classed as {answer_text(only.refocused)}{flag}.{others}"
+    flagged, changed = sum(bool(each.flagged) for each in ordered), sum(each.changed for each in ordered)
     parts = [f"{unread:,} could not be read"] if unread else []
     if any(each.verdict for each in ordered):
         parts.append(f"{flagged:,} are flagged" if flagged > 1 else f"{flagged or 'none'} is flagged")
@@ -143,7 +129,14 @@ def _headline(ordered: list[Prediction], unread: int, names: Mapping[str, str]) 
 
 
 def _findings(result: Predictions, ordered: list[Prediction], names: Mapping[str, str]) -> list[str]:
-    lines = []
+    by_reason: dict[str, list[str]] = {}
+    for each in ordered:
+        for reason in each.reasons:
+            by_reason.setdefault(reason, []).append(names[each.file])
+    lines = [
+        f"{judged.reason_sentences([reason])} This flags {words.listed(files, _NAMED)}."
+        for reason, files in by_reason.items()
+    ]
     changes = [
         f"{names[each.file]} from {each.plain.label} to {each.refocused.label}" for each in ordered if each.changed
     ]
@@ -153,18 +146,22 @@ def _findings(result: Predictions, ordered: list[Prediction], names: Mapping[str
         classes = Counter(each.refocused.label for each in ordered).most_common()
         lines.append(f"Classes: {words.listed((f'{name} ({count:,})' for name, count in classes), _NAMED)}.")
     if any(each.verdict for each in ordered):
-        lines.append(f"Verdicts are set at {words.rule(result.rule)}.")
+        lines.append(
+            f"The checks are set at {words.rule(result.rule)}. A file that passes them may still get a wrong class."
+        )
     elif ordered:
         lines.append("The model is not calibrated, so no file was checked; run `focuskit calibrate`.")
+    if result.network:
+        lines.append(result.network)
     if result.failures:
         lines.append(f"Not read: {words.listed((names[each.file] for each in result.failures), _NAMED)}.")
     return lines
 
 
-def _trials(result: Predictions, judged: bool) -> Trials:
+def _trials(result: Predictions, checked: bool) -> Trials:
     rates = {"changed classes": [each.changed for each in result.predictions]}
-    if judged:
-        rates["flagged files"] = [each.verdict != "in" for each in result.predictions]
+    if checked:
+        rates["flagged files"] = [bool(each.flagged) for each in result.predictions]
     return Trials(
         conditions={"model": result.model, "policy": result.policy},
         samples=[each.file for each in result.predictions],
@@ -174,32 +171,36 @@ def _trials(result: Predictions, judged: bool) -> Trials:
 
 
 def _row(each: Prediction, names: Mapping[str, str]) -> list[Cell]:
+    flag = f"yes: {', '.join(map(judged.reason_name, each.reasons))}" if each.flagged else "no"
     answers = each.refocused.label, each.refocused.probability, each.plain.label
-    return [names[each.file], each.verdict, *answers, each.focus, each.p_value]
+    edits = ", ".join(each.edits) or None
+    return [names[each.file], None if each.flagged is None else flag, *answers, edits, each.focus, each.p_value]
 
 
-def _card(each: Prediction, name: str) -> Card:
-    verdict = words.VERDICTS[each.verdict] if each.verdict else "none"
-    usual = "" if each.expected_focus is None else f" (usual {each.expected_focus:.3f})"
-    facts = {
-        "verdict": verdict + ("" if each.p_value is None else f" (p = {each.p_value:.2g})"),
-        "focus": f"{each.focus:.3f}{usual}",
-        "input": input_notes(each),
-        "file": each.file,
-    }
+def _card(each: Prediction, name: str, classes: list[str]) -> Card:
+    focus = f"{each.focus:.3f}"
+    if each.verdict is not None:
+        verdict = judged.verdict_text(each.verdict, each.flagged)
+        focus += f": {verdict} (p = {each.p_value:.2g}; clean inputs have {each.expected_focus:.3f})"
+    labels = "" if each.labels is None else label_counts(each)
+    facts = {"labels": labels, "focus": focus, "input": input_notes(each), "file": each.file}
+    before, after = answer_text(each.plain), answer_text(each.refocused)
     return Card(
         title=name,
         subtitle=each.refocused.label,
         tags={
             "Class": each.refocused.label,
-            "Verdict": verdict,
             "Outcome": "changed by refocusing" if each.changed else "unchanged",
+            **judged.judged_tags(each.flagged, each.reasons, each.verdict, each.edits),
         },
-        before=Caption(heading="Plain", text=_answer(each.plain)),
-        after=Caption(heading="Refocused", text=_answer(each.refocused)),
+        before=Caption(heading="Plain", text=before),
+        after=Caption(heading="Refocused", text=after),
         facts={heading: fact for heading, fact in facts.items() if fact},
         view=each.view,
+        flag=judged.flag_text(each.flagged, each.reasons),
+        done=judged.done_text(each.edits, len(each.kept), len(each.indices), before != after),
         measures={} if each.p_value is None else {"p-value": each.p_value},
+        classes=classes if each.view and each.view.segments else [],
     )
 
 

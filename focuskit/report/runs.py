@@ -9,13 +9,15 @@ from pydantic import Field, ValidationError
 
 from focuskit.report.comparison import comparison_report
 from focuskit.report.joined import joined_report
+from focuskit.report.stream import Stream
 from focuskit.report.trials import side_by_side
 from focuskit.results.analysis import Analysis
 from focuskit.results.base import Reportable
 from focuskit.results.document import Records, Report
 from focuskit.support.errors import FocuskitError, unreadable
+from focuskit.verdict.monitor import Monitor
 
-Run = str | Path | Reportable
+Run = str | Path | Reportable | Monitor
 
 
 class Comparison(Reportable):
@@ -36,13 +38,13 @@ class Comparison(Reportable):
 
 
 def open_runs(runs: Run | Iterable[Run] | Mapping[str, Run]) -> Reportable:
-    """Open one result, or the comparison of several, from results or their JSON files.
+    """Open one result, or the comparison of several, from results, monitors or their JSON files.
 
     Runs are named by their files unless they come as a mapping.
     """
     given = [runs] if isinstance(runs, Run) else list(runs.values() if isinstance(runs, Mapping) else runs)
     named = zip(map(str, runs) if isinstance(runs, Mapping) else _labels(given), given, strict=True)
-    results = {label: run if isinstance(run, Reportable) else _read(Path(run)) for label, run in named}
+    results = {label: _open(run) for label, run in named}
     if not results:
         raise FocuskitError("expected at least one result, got none")
     return Comparison(runs=results) if len(results) > 1 else next(iter(results.values()))
@@ -61,12 +63,20 @@ def _compared(runs: Mapping[str, Reportable]) -> Report:
     )
 
 
+def _open(run: Run) -> Reportable:
+    if isinstance(run, Monitor):
+        return Stream(**run.state.model_dump())
+    return run if isinstance(run, Reportable) else _read(Path(run))
+
+
 def _read(path: Path) -> Reportable:
     try:
         stored = json.loads(path.read_bytes())
         kind = entry_points(group="focuskit.results")[stored["format"]]
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise FocuskitError(f"{path} is not the --json file of analyze, predict, clean or attack") from None
+        raise FocuskitError(
+            f"{path} is not the --json file of analyze, predict, clean or attack, nor a saved monitor"
+        ) from None
     try:
         return kind.load().model_validate(stored)
     except ValidationError as error:
@@ -75,7 +85,7 @@ def _read(path: Path) -> Reportable:
 
 def _labels(runs: list[Run]) -> list[str]:
     """Give the shortest kind of name that tells the runs apart."""
-    paths = [Path(getattr(run, "model", "run")) if isinstance(run, Reportable) else Path(run) for run in runs]
+    paths = [Path(run if isinstance(run, str | Path) else getattr(run, "model", "run")) for run in runs]
     for labels in ([path.stem for path in paths], [str(path) for path in paths]):
         if len(set(labels)) == len(labels):
             return labels

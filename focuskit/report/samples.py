@@ -1,19 +1,40 @@
 """The samples of one analysis or of several, for the page's browser."""
 
 from collections import Counter
+from typing import NamedTuple
 
-from focuskit.report import words
+from focuskit.report import judged, words
 from focuskit.report.measures import SIDES, Runs
-from focuskit.results.analysis import CLEAN, OUTCOMES, Analysis, Example, SetResult
+from focuskit.results.analysis import CLEAN, Analysis, Example, SetResult, Side
 from focuskit.results.document import Browser, Caption, Card, Tags
 from focuskit.verdict.rules import Verdict
 
-_OUTCOMES = {
-    "broken": "broken by refocusing",
-    "wrong": "wrong either way",
-    "fixed": "fixed by refocusing",
-    "right": "right either way",
-}
+# The names of `OUTCOMES`, for answers of one part and of several.
+_OUTCOMES = ("broken by refocusing", "wrong either way", "fixed by refocusing", "right either way")
+_PARTIAL_OUTCOMES = (
+    "worse by refocusing",
+    "mostly wrong either way",
+    "better by refocusing",
+    "mostly right either way",
+)
+
+
+class _Row(NamedTuple):
+    """What the filters ask of one sample of a set."""
+
+    outcome: int
+    verdict: int
+    flagged: bool
+    reasons: tuple[str, ...]
+    edits: tuple[str, ...]
+
+    @property
+    def verdict_name(self) -> str:
+        return Verdict(self.verdict).name.lower()
+
+    @property
+    def named_reasons(self) -> list[str]:
+        return judged.reasons_or_focus(self.flagged, self.reasons, self.verdict_name)
 
 
 def browser(runs: Runs, share: float = 1) -> Browser:
@@ -21,16 +42,14 @@ def browser(runs: Runs, share: float = 1) -> Browser:
     ranked, population = [], []
     for label, run in runs.items():
         for each in run.analysis.sets:
-            outcomes = each.outcomes().tolist()
-            groups = Counter(zip(outcomes, each.verdict, strict=True))
-            population += [(_tags(label, each, *group), count) for group, count in groups.items()]
-            focus = run.equivalent_focus(each)
+            rows, focus = _rows(each), run.equivalent_focus(each)
+            population += [(_tags(label, each, row), count) for row, count in Counter(rows).items()]
             for example in each.examples[: int(share * len(each.examples))]:
-                tags = _tags(label, each, outcomes[example.row], each.verdict[example.row])
-                card = _card(run.analysis, each, example, tags)
+                row = rows[example.row]
+                card = _card(run.analysis, each, example, row, _tags(label, each, row))
                 card.measures = {"focus": float(focus[example.row])}
                 card.facts = ({"run": label} if len(runs) > 1 else {}) | card.facts
-                ranked.append(((outcomes[example.row], example.truth), card))
+                ranked.append(((row.outcome, example.truth), card))
     if not ranked:
         return Browser(note="No samples were stored to browse; run `analyze` with --html or --examples N.")
     note = (
@@ -40,48 +59,61 @@ def browser(runs: Runs, share: float = 1) -> Browser:
     missing = [label for label, run in runs.items() if not any(each.examples for each in run.analysis.sets)]
     if missing:
         note += f" No samples were stored for {words.listed(missing)}; run `analyze` with --html or --examples N."
-    filters = {
-        name: list(dict.fromkeys(tags[name] for tags, _ in population)) for name in ("Run", "Corruption", "Level")
-    }
+    groups = [tags for tags, _ in population]
+    filters = {name: list(dict.fromkeys(str(tags[name]) for tags in groups)) for name in ("Run", "Corruption", "Level")}
+    outcomes = [name for name in (*_OUTCOMES, *_PARTIAL_OUTCOMES) if any(tags["Outcome"] == name for tags in groups)]
     return Browser(
         note=note,
-        filters=filters | {"Verdict": list(words.VERDICTS.values()), "Outcome": list(_OUTCOMES.values())},
+        filters=filters | {"Outcome": outcomes} | judged.judged_filters(groups),
         cards=[card for _, card in sorted(ranked, key=lambda pair: pair[0])],
         population=population,
     )
 
 
-def _tags(label: str, each: SetResult, outcome: int, verdict: int) -> Tags:
+def _rows(each: SetResult) -> list[_Row]:
+    reasons, edits = map(tuple, each.reasons_by_row()), map(tuple, each.edits_by_row())
+    return list(map(_Row, each.outcomes().tolist(), each.verdict, each.flagged, reasons, edits))
+
+
+def _tags(label: str, each: SetResult, row: _Row) -> Tags:
     return {
         "Run": label,
         "Corruption": each.corruption,
         "Level": str(each.level),
-        "Verdict": words.VERDICTS[Verdict(verdict).name.lower()],
-        "Outcome": _OUTCOMES[OUTCOMES[outcome]],
+        "Outcome": (_PARTIAL_OUTCOMES if each.partial else _OUTCOMES)[row.outcome],
+        **judged.judged_tags(row.flagged, row.named_reasons, row.verdict_name, row.edits),
     }
 
 
-def _card(analysis: Analysis, each: SetResult, example: Example, tags: Tags) -> Card:
-    row, answers = example.row, []
-    for side in SIDES:
-        predicted = getattr(each, side)[row]
-        text = f"{analysis.classes[predicted]} ({words.percent(getattr(example, side), 0)})"
-        answers.append(Caption(heading=side.capitalize(), text=text, right=predicted == each.label[row]))
-    expected = analysis.profile.moments([each.size[row]])[0][0]
+def _caption(analysis: Analysis, each: SetResult, example: Example, side: Side) -> Caption:
+    if each.partial:
+        return Caption(heading=side.capitalize(), text=f"{words.percent(each.partial[side].right[example.row])} right")
+    predicted = getattr(each, side)[example.row]
+    text = f"{analysis.classes[predicted]} ({words.percent(getattr(example, side), 0)})"
+    return Caption(heading=side.capitalize(), text=text, right=predicted == each.label[example.row])
+
+
+def _card(analysis: Analysis, each: SetResult, example: Example, row: _Row, tags: Tags) -> Card:
+    at, index = example.row, analysis.indices[example.row]
+    before, after = (_caption(analysis, each, example, side) for side in SIDES)
+    expected = analysis.profile.moments([each.size[at]])[0][0]
+    verdict = judged.verdict_text(row.verdict_name, row.flagged)
     facts = {
-        "outcome": tags["Outcome"],
-        "verdict": f"{tags['Verdict']} (p = {each.p_value[row]:.2g})",
-        "focus": f"{each.focus[row]:.3f} (usual {expected:.3f})",
+        "outcome": str(tags["Outcome"]),
+        "focus": f"{each.focus[at]:.3f}: {verdict} (p = {each.p_value[at]:.2g}; clean inputs have {expected:.3f})",
     }
     damaged = example.view.damage()
     if damaged:
         facts["damage dropped"] = "{:,} of {:,}".format(*damaged)
     return Card(
-        title=analysis.classes[each.label[row]],
+        title=f"sample {index}" if each.partial else analysis.classes[each.label[at]],
         subtitle=CLEAN if each.corruption == CLEAN else f"{each.corruption} {each.level}",
         tags=tags,
-        before=answers[0],
-        after=answers[1],
-        facts=facts | {"test sample": str(analysis.indices[row])},
+        before=before,
+        after=after,
+        facts=facts | {"test sample": str(index)},
         view=example.view,
+        flag=judged.flag_text(row.flagged, row.named_reasons),
+        done=judged.done_text(row.edits, each.kept[at], each.size[at], before.text != after.text),
+        classes=analysis.classes if example.view.segments else [],
     )

@@ -1,7 +1,9 @@
 """The tables of one analysis or of several, which the page, the terminal and the exported files share."""
 
 from focuskit.report import plots, words
-from focuskit.report.measures import CORRUPTED, SIDES, Measures, Runs, sides
+from focuskit.report.judged import reason_name, reason_sentences
+from focuskit.report.measures import CORRUPTED, SIDES, Measures, Runs, sides, tested
+from focuskit.results.analysis import StepGain
 from focuskit.results.document import Cell, Estimate, Table
 
 OVERALL = {
@@ -13,14 +15,14 @@ OVERALL = {
 
 
 def corruptions(run: Measures) -> Table:
-    """Tabulate accuracy, corruption error and focus for each corruption."""
+    """Tabulate accuracy, corruption error, focus and flags for each corruption."""
     rows: list[list[Cell]] = []
     for row in run.analysis.corruptions:
         accuracy = [_estimate(score, "accuracy") for score in (row.plain, row.refocused)]
-        focus = row.mean_focus, row.over_focused, row.under_focused
+        focus = row.mean_focus, row.over_focused, row.under_focused, run.flagged(row.name)
         rows.append([row.name, *accuracy, row.plain.ce, row.refocused.ce, *focus])
     columns = {"corruption": "", "plain": ".1%", "refocused": ".1%", "CE plain": ".3f", "CE refocused": ".3f"}
-    columns |= {"mean focus": ".3f", "over-focused": ".1%", "under-focused": ".1%"}
+    columns |= {"mean focus": ".3f", "over-focused": ".1%", "under-focused": ".1%", "flagged": ".1%"}
     baseline = run.analysis.baseline
     note = f"CE is relative to {baseline.name}." if baseline and run.corruptions else ""
     table = Table(name="corruptions", title="Accuracy and focus by corruption", columns=columns, rows=rows, note=note)
@@ -28,11 +30,67 @@ def corruptions(run: Measures) -> Table:
 
 
 def gains(run: Measures) -> Table:
-    """Tabulate what refocusing wins on each corruption."""
+    """Tabulate what refocusing gains on each corruption, split by edit if the policy has several steps."""
     names = {name: name for name in run.names} | ({"all corruptions": CORRUPTED} if len(run.corruptions) > 1 else {})
-    rows: list[list[Cell]] = [[label, run.gain(name)] for label, name in names.items()]
-    columns = {"corruption": "", "gain": "+.1%"}
-    return Table(name="gains", title="What refocusing gains in accuracy", columns=columns, rows=rows, note=words.STARS)
+    steps = named_steps(run)
+    split = steps if len(steps) > 1 else {}
+    rows: list[list[Cell]] = [
+        [label, run.gain(name), *(step_gain(step, name) for step in split.values())] for label, name in names.items()
+    ]
+    total = f"gain ({next(iter(steps))})" if len(steps) == 1 else "gain"
+    order = "Each edit is credited with what it adds after the edits to its left. " if split else ""
+    return Table(
+        name="gains",
+        title="What refocusing gains in accuracy" + (", by edit" if split else ""),
+        columns={"corruption": ""} | dict.fromkeys([total, *split], "+.1%"),
+        rows=rows,
+        note=order + words.STARS,
+    )
+
+
+def named_steps(run: Measures) -> dict[str, StepGain]:
+    """Name each step of the policy by what it does, and number the steps if two do the same."""
+    steps = run.analysis.steps
+    if len({step.action for step in steps}) == len(steps):
+        return {step.action: step for step in steps}
+    return {f"{at}. {step.action} by {step.name}": step for at, step in enumerate(steps, 1)}
+
+
+def step_gain(step: StepGain, name: str | None) -> Estimate:
+    """Give what one step adds to accuracy under a corruption."""
+    gain = step.corrupted if name is None else step.corruptions[name]
+    assert gain is not None
+    return tested(gain.gain, gain.interval)
+
+
+def overlaps(run: Measures) -> Table | None:
+    """Tabulate mIoU for each corruption, if answers have several parts."""
+    if not run.partial:
+        return None
+    rows: list[list[Cell]] = [
+        [row.name, _estimate(row.plain, "miou"), _estimate(row.refocused, "miou")] for row in run.analysis.corruptions
+    ]
+    columns = {"corruption": ""} | dict.fromkeys(SIDES, ".1%")
+    return Table(name="miou", title="Mean intersection over union (mIoU)", columns=columns, rows=rows)
+
+
+def reasons(run: Measures) -> Table | None:
+    """Tabulate the share of each corruption's samples that is flagged for each reason."""
+    found = sorted({reason for each in run.analysis.sets for reason in each.reasons})
+    if not found:
+        return None
+    rows: list[list[Cell]] = []
+    for name in run.names:
+        sets = run.sets(name)
+        counts = [sum(len(each.reasons.get(reason, ())) for each in sets) for reason in found]
+        rows.append([name, run.flagged(name), *(count / (len(sets) * len(run.analysis.indices)) for count in counts)])
+    return Table(
+        name="reasons",
+        title="Why samples are flagged",
+        columns={"corruption": ""} | dict.fromkeys(["flagged", *map(reason_name, found)], ".1%"),
+        rows=rows,
+        note=f"A sample may have several reasons. {reason_sentences(found)}",
+    )
 
 
 def overall(run: Measures) -> Table:

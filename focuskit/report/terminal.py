@@ -4,10 +4,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as Grid
 
-from focuskit.report import scores, words
+from focuskit.report import judged, scores
 from focuskit.report.draw.tables import shown_rows
 from focuskit.report.measures import Measures
-from focuskit.report.predictions import input_notes
+from focuskit.report.predictions import answer_text, input_notes, label_counts
 from focuskit.results.analysis import Analysis
 from focuskit.results.document import Estimate, Report, Table
 from focuskit.results.predictions import Prediction
@@ -23,27 +23,30 @@ def print_analysis(analysis: Analysis) -> None:
         f"{analysis.samples:,} samples, {len(analysis.indices):,} a set; "
         f"influence {analysis.influence}, policy {analysis.policy}"
     )
-    print_table(_without_intervals(scores.corruptions(run)))
-    print_table(scores.gains(run))
-    print_table(scores.overall(run))
+    if analysis.network:
+        print_line(analysis.network)
+    tables = _without_intervals(scores.corruptions(run)), scores.overlaps(run), scores.reasons(run), scores.gains(run)
+    for table in filter(None, (*tables, scores.overall(run))):
+        print_table(table)
 
 
 def print_prediction(prediction: Prediction) -> None:
-    """Print a file's class, its verdict, and what refocusing did."""
-    before, after = (
-        f"{answer.label} ({words.percent(answer.probability, 0)})"
-        for answer in (prediction.plain, prediction.refocused)
-    )
-    judged = "no verdict without a profile; run `focuskit calibrate`"
+    """Print a file's class, why it is flagged, its focus, and what refocusing did."""
+    before, after = answer_text(prediction.plain), answer_text(prediction.refocused)
+    lines = [f"{prediction.file}: {after}" + (", but flagged" if prediction.flagged else "")]
+    lines += prediction.reasons
+    if prediction.labels is not None:
+        lines.append(f"labels: {label_counts(prediction)}")
+    focus = "no verdict without a profile; run `focuskit calibrate`"
     if prediction.verdict is not None:
-        state = words.VERDICTS[prediction.verdict]
-        judged = f"{state} (p = {prediction.p_value:.2g}; clean inputs have {prediction.expected_focus:.3f})"
-    seen, effect = len(prediction.indices), "nothing dropped"
-    if prediction.dropped or before != after:
+        state = judged.verdict_text(prediction.verdict, prediction.flagged)
+        focus = f"{state} (p = {prediction.p_value:.2g}; clean inputs have {prediction.expected_focus:.3f})"
+    effect = "nothing dropped"
+    if prediction.edits or before != after:
+        done = judged.edit_text(prediction.edits, len(prediction.kept), len(prediction.indices), True)
         outcome = "changed the class from" if prediction.changed else "kept the class, before"
-        step = f"dropped {len(prediction.dropped):,} of {seen:,} elements" if prediction.dropped else "looked again"
-        effect = f"{step} and {outcome} {before}"
-    lines = [f"{prediction.file}: {after}", f"focus {prediction.focus:.3f}: {judged}", f"refocusing: {effect}"]
+        effect = f"{done} and {outcome} {before}"
+    lines += [f"focus {prediction.focus:.3f}: {focus}", f"refocusing: {effect}"]
     reading = input_notes(prediction)
     if reading:
         lines.append(f"input: {reading}")

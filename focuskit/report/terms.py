@@ -20,6 +20,11 @@ _TERMS = {
     "Chamfer distance": "The mean squared distance from a point to the nearest one of the other cloud. "
     "The Hausdorff distance takes the largest in place of the mean.",
     "AUROC": "The chance that an attacked input looks more unusual than a clean one. 0.5 is a guess, and 1 is perfect.",
+    "mIoU": "For each class, the elements that have it in both the answer and the truth, divided by those that have "
+    "it in either; averaged over the classes. Accuracy is here the share of a sample's answers that are right.",
+    "drift": "The stream holds more odd samples than the clean data that the model was calibrated on.",
+    "evidence": "The natural logarithm of how much better drift explains the stream than chance does. "
+    "It stays near or below 0 on clean data.",
     "outlier score": "How little a point fits the points around it, by the chosen method.",
 }
 

@@ -6,7 +6,6 @@ from pathlib import PurePath
 from focuskit.results.document import Estimate
 from focuskit.verdict.rules import Rule, SigmaRule
 
-VERDICTS = {"over": "over-focused", "in": "in focus", "under": "under-focused"}
 STARS = (
     "A star marks a significant difference: its 95% interval excludes zero. Each difference is tested alone, "
     "so up to one in twenty gets a star by chance."

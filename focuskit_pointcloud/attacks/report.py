@@ -1,10 +1,8 @@
 """The report of an attack run."""
 
-from collections import Counter
-
 import numpy as np
 
-from focuskit.report import words
+from focuskit.report import judged, words
 from focuskit.report.bins import bin_picks
 from focuskit.report.draw.tables import shown
 from focuskit.report.terms import terms
@@ -195,23 +193,31 @@ def _outcome(cloud: CloudResult) -> int:
     return 3 if cloud.before == cloud.label else 2
 
 
-def _tags(outcome: int, verdict: int) -> Tags:
-    return {"Verdict": words.VERDICTS[Verdict(verdict).name.lower()], "Outcome": _OUTCOMES[outcome]}
+def _reasons(cloud: CloudResult) -> list[str]:
+    return judged.reasons_or_focus(cloud.verdict_after != 0, [], Verdict(cloud.verdict_after).name.lower())
+
+
+def _tags(cloud: CloudResult) -> Tags:
+    verdict = Verdict(cloud.verdict_after).name.lower()
+    return {
+        "Outcome": _OUTCOMES[_outcome(cloud)],
+        **judged.judged_tags(cloud.verdict_after != 0, _reasons(cloud), verdict),
+    }
 
 
 def _browser(result: AttackResult) -> Browser:
     if not result.views:
         return Browser(note="No clouds were stored to browse; run `attack` with --html.")
-    groups = Counter((_outcome(cloud), cloud.verdict_after) for cloud in result.clouds)
+    groups = [_tags(cloud) for cloud in result.clouds]
     rows = sorted(result.views, key=lambda row: (_outcome(result.clouds[row]), result.clouds[row].l2))
     note = "Successes that are not flagged come first, the least changed ahead."
     if not all(view.original for view in result.views.values()):
         note += " This file holds no original clouds, so both views show the attacked one."
     return Browser(
         note=note,
-        filters={"Verdict": list(words.VERDICTS.values()), "Outcome": list(_OUTCOMES)},
+        filters={"Outcome": list(_OUTCOMES)} | judged.judged_filters(groups),
         cards=[_card(result, row) for row in rows],
-        population=[(_tags(*group), count) for group, count in groups.items()],
+        population=[(tags, 1) for tags in groups],
     )
 
 
@@ -228,7 +234,6 @@ def _changes(cloud: CloudResult) -> str:
 
 def _card(result: AttackResult, row: int) -> Card:
     cloud, view = result.clouds[row], result.views[row]
-    tags = _tags(_outcome(cloud), cloud.verdict_after)
     facts = {
         "answer before the attack": None if view.original else result.classes[cloud.before],
         "focus": f"{cloud.focus_after:.3f} (original {cloud.focus_before:.3f})",
@@ -243,11 +248,12 @@ def _card(result: AttackResult, row: int) -> Card:
     return Card(
         title=result.classes[cloud.label],
         subtitle=_OUTCOMES[_outcome(cloud)],
-        tags=tags,
+        tags=_tags(cloud),
         before=original if view.original else attacked,
         after=attacked,
         facts={name: fact for name, fact in facts.items() if fact is not None},
         view=view,
+        flag=judged.flag_text(cloud.verdict_after != 0, _reasons(cloud)),
         done=_changes(cloud),
         measures={"attacked focus": cloud.focus_after} | ({"cost": _cost(cloud)} if cloud.success else {}),
     )

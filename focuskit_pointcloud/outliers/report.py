@@ -2,7 +2,7 @@
 
 from focuskit.report import words
 from focuskit.report.terms import terms
-from focuskit.results.document import Browser, Caption, Card, Records, Report, Stat, Table
+from focuskit.results.document import Browser, Caption, Card, Report, Stat, Table
 from focuskit_pointcloud.outliers.result import Cleaning
 
 
@@ -11,12 +11,12 @@ def cleaning_report(result: Cleaning) -> Report:
     found, valid, name = len(result.outliers), result.total - result.invalid, result.file.name
     counts = {"points": valid, "outliers": found, "kept": result.kept}
     if result.invalid:
-        counts["NaN or infinite rows"] = result.invalid
+        counts["rows without a point"] = result.invalid
     fate = "marked in" if result.marked else "left out of"
-    findings = [f"Outliers were found by the {result.method} method, and are {fate} {result.out}."]
+    findings = [f"Outliers were found by the {result.method} method, and are {fate} {result.out}.", *result.notes]
     if result.invalid:
         findings.append(
-            f"The file has {result.total:,} rows. The {result.invalid:,} with NaN or infinite coordinates "
+            f"The file has {result.total:,} rows. The {result.invalid:,} that are NaN, infinite or missing returns "
             "are not counted as points."
         )
     if result.lost:
@@ -54,9 +54,3 @@ def cleaning_report(result: Cleaning) -> Report:
         ],
         browser=browser,
     )
-
-
-def cleaning_records(result: Cleaning) -> Records:
-    """One row for the file."""
-    counts = {"total": result.total, "invalid": result.invalid, "outliers": len(result.outliers), "kept": result.kept}
-    yield {"file": str(result.file), "out": str(result.out), "method": result.method, **counts}

@@ -33,7 +33,7 @@ def test_filters_narrow_the_samples_and_the_worst_comes_first(show, text, analys
     expect(page.locator(".card")).to_have_count(36)
 
     page.select_option("[name=Outcome]", "fixed by refocusing")
-    page.select_option("[name=Verdict]", "over-focused")
+    page.select_option("[name=Focus]", "over-focused")
     total = sum(((each.outcomes() == 2) & np.equal(each.verdict, 1)).sum() for each in analysis.sets)
     expect(page.locator("#count")).to_contain_text(f"of {total} matching")
     assert set(page.locator(".card small").all_inner_texts()) == {"outliers 1", "outliers 2"}
