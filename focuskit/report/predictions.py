@@ -119,13 +119,22 @@ def _headline(ordered: list[Prediction], unread: int, names: Mapping[str, str]) 
         only = ordered[0]
         flag = {True: ", but it is flagged", False: ", and is not flagged", None: ""}[only.flagged]
         others = f" {words.counted(unread, 'other file')} could not be read." if unread else ""
-        return f"{names[only.file]} is classed as {answer_text(only.refocused)}{flag}.{others}"
+        answer = (
+            f"is classed as {answer_text(only.refocused)}"
+            if only.labels is None
+            else f"has the labels {label_counts(only)}"
+        )
+        return f"{names[only.file]} {answer}{flag}.{others}"
     flagged, changed = sum(bool(each.flagged) for each in ordered), sum(each.changed for each in ordered)
     parts = [f"{unread:,} could not be read"] if unread else []
     if any(each.verdict for each in ordered):
         parts.append(f"{flagged:,} are flagged" if flagged > 1 else f"{flagged or 'none'} is flagged")
     parts.append(f"refocusing changes the class of {changed:,}" if changed else "refocusing changes no class")
     return f"Of {len(ordered) + unread:,} files, {words.listed(parts)}."
+
+
+def _change(each: Prediction, name: str) -> str:
+    return f"{name} from {each.plain.label} to {each.refocused.label}" if each.labels is None else f"labels of {name}"
 
 
 def _findings(result: Predictions, ordered: list[Prediction], names: Mapping[str, str]) -> list[str]:
@@ -137,9 +146,7 @@ def _findings(result: Predictions, ordered: list[Prediction], names: Mapping[str
         f"{judged.reason_sentences([reason])} This flags {words.listed(files, _NAMED)}."
         for reason, files in by_reason.items()
     ]
-    changes = [
-        f"{names[each.file]} from {each.plain.label} to {each.refocused.label}" for each in ordered if each.changed
-    ]
+    changes = [_change(each, names[each.file]) for each in ordered if each.changed]
     if changes:
         lines.append(f"Refocusing changes {words.listed(changes, _NAMED)}.")
     if len(ordered) > 1:

@@ -46,6 +46,8 @@ def print_prediction(prediction: Prediction) -> None:
         done = judged.edit_text(prediction.edits, len(prediction.kept), len(prediction.indices), True)
         outcome = "changed the class from" if prediction.changed else "kept the class, before"
         effect = f"{done} and {outcome} {before}"
+        if prediction.labels is not None:
+            effect = f"{done} and changed {'some labels' if prediction.changed else 'no label'}"
     lines += [f"focus {prediction.focus:.3f}: {focus}", f"refocusing: {effect}"]
     reading = input_notes(prediction)
     if reading:

@@ -102,7 +102,7 @@ def _trials(result: AttackResult) -> Trials:
         samples=[f"{result.data} {cloud.index}" for cloud in result.clouds],
         rates={
             "attack success": [cloud.success for cloud in result.clouds],
-            "unflagged success": [cloud.success and not cloud.verdict_after for cloud in result.clouds],
+            "unflagged success": [cloud.success and not cloud.flagged_after for cloud in result.clouds],
             "clean accuracy": [cloud.before == cloud.label for cloud in result.clouds],
         },
         caveat=_STATIC if _unaware(result) else "",
@@ -189,19 +189,19 @@ def _focus(result: AttackResult) -> Figure:
 
 def _outcome(cloud: CloudResult) -> int:
     if cloud.success and (cloud.before == cloud.label or cloud.target is not None):
-        return int(cloud.verdict_after != 0)
+        return 1 if cloud.flagged_after else 0
     return 3 if cloud.before == cloud.label else 2
 
 
 def _reasons(cloud: CloudResult) -> list[str]:
-    return judged.reasons_or_focus(cloud.verdict_after != 0, [], Verdict(cloud.verdict_after).name.lower())
+    return judged.reasons_or_focus(cloud.flagged_after, cloud.reasons, Verdict(cloud.verdict_after).name.lower())
 
 
 def _tags(cloud: CloudResult) -> Tags:
     verdict = Verdict(cloud.verdict_after).name.lower()
     return {
         "Outcome": _OUTCOMES[_outcome(cloud)],
-        **judged.judged_tags(cloud.verdict_after != 0, _reasons(cloud), verdict),
+        **judged.judged_tags(cloud.flagged_after, _reasons(cloud), verdict),
     }
 
 
@@ -253,7 +253,7 @@ def _card(result: AttackResult, row: int) -> Card:
         after=attacked,
         facts={name: fact for name, fact in facts.items() if fact is not None},
         view=view,
-        flag=judged.flag_text(cloud.verdict_after != 0, _reasons(cloud)),
+        flag=judged.flag_text(cloud.flagged_after, _reasons(cloud)),
         done=_changes(cloud),
         measures={"attacked focus": cloud.focus_after} | ({"cost": _cost(cloud)} if cloud.success else {}),
     )
