@@ -74,8 +74,11 @@ def read_array(array: np.ndarray) -> list[Scan]:
         return _parts(_finished(InMemory(np.asarray(array))))
 
 
-def write(path: Path | str, points: np.ndarray, attributes: Columns | None = None) -> None:
-    """Write `(N, 3)` points, and attributes of `N` values each, as a new file."""
+def write(path: Path | str, points: np.ndarray, attributes: Columns | None = None) -> list[str]:
+    """Write `(N, 3)` points, and attributes of `N` values each, as a new file.
+
+    An attribute that the format has no room for is refused. Returns any precision or names that were lost.
+    """
     path, points = Path(path), np.asarray(points)
     check_output(path)
     if points.ndim != 2 or points.shape[1] != 3:
@@ -89,6 +92,7 @@ def write(path: Path | str, points: np.ndarray, attributes: Columns | None = Non
     if draft.dropped:
         raise FocuskitError(f"{path} has no room for the attribute {draft.dropped[0]}; write .csv or .npz")
     _save(path, content)
+    return draft.lost
 
 
 def write_cleaned(scan: Scan, path: Path | str, outliers: np.ndarray, mark: bool = False) -> list[str]:

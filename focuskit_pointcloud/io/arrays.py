@@ -108,9 +108,10 @@ class Npy(_Arrays):
     @staticmethod
     def create(draft: Draft) -> bytes:
         draft.numeric()
-        draft.colours_first()
-        if draft.coloured and full_colour([draft.columns[name] for name in COLOURS]) == 65535:
-            draft.colours(8)
+        if draft.converted and draft.coloured:
+            draft.colours_first()
+            if full_colour([draft.columns[name] for name in COLOURS]) == 65535:
+                draft.colours(8)
         table = np.stack(list(draft.columns.values()), axis=1)
         draft.no_names(unnamed(list(table.T[3:])) if len(table) else [])
         draft.no_note(Frame())

@@ -37,6 +37,11 @@ class Draft:
         return np.stack([self.columns[axis] for axis in AXES], axis=1, dtype=np.float64)
 
     @property
+    def converted(self) -> bool:
+        """Whether the columns come from a file. A caller's own stay as they are wherever the format allows."""
+        return self.frame is not None
+
+    @property
     def coloured(self) -> bool:
         return all(name in self.columns for name in COLOURS)
 
@@ -46,10 +51,10 @@ class Draft:
         self.dropped += [name for name in self.columns if name not in kept]
         self.columns = {name: self.columns[name] for name in kept}
 
-    def numeric(self) -> None:
+    def numeric(self, rename: bool = True) -> None:
         """Keep the columns that hold numbers, in the types and under the one-word names that binary formats share."""
         columns: Columns = {}
-        for name, values in standard_names(self.columns).items():
+        for name, values in (standard_names(self.columns) if rename else self.columns).items():
             dtype = _shared_type(values)
             if dtype is None:
                 self.dropped.append(name)

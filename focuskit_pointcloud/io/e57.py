@@ -2,19 +2,18 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pye57
 from pye57 import libe57
-from pye57.utils import convert_spherical_to_cartesian, copy_node, get_node
+from pye57.utils import convert_spherical_to_cartesian, get_node
 
 from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.io.attributes import COLOURS, NORMALS
 from focuskit_pointcloud.io.draft import Draft
+from focuskit_pointcloud.io.e57_tree import children, copied, opened, read_table, value_at, write_table
 from focuskit_pointcloud.io.frame import Frame, rotation_of
 from focuskit_pointcloud.io.scan import AXES, MARK, Columns, Rewritten, Scan, check_complete, check_count
 
@@ -38,15 +37,15 @@ class E57(Scan):
             raise FocuskitError("not an E57 file, since it does not start with 'ASTM-E57'")
         check_complete(len(content), int.from_bytes(content[16:24], "little"), "bytes")
         self.content = content
-        with _opened(content) as image:
+        with opened(content) as image:
             root = image.root()
-            scans = _children(get_node(root, "data3D")) if root.isDefined("data3D") else []
+            scans = children(get_node(root, "data3D")) if root.isDefined("data3D") else []
             check_count(sum(get_node(scan, "points").childCount() for scan in scans))
-            self.scans = [_read(get_node(scan, "points"), image) for scan in scans]
+            self.scans = [read_table(get_node(scan, "points"), image) for scan in scans]
             poses = [_pose(scan) for scan in scans]
-            self.full_colours = [_value(scan, "colorLimits/colorRedMaximum", 0) for scan in scans]
+            self.full_colours = [value_at(scan, "colorLimits/colorRedMaximum", 0) for scan in scans]
             self.has_images = root.isDefined("images2D/0")
-            self.frame = self.frame.or_noted(_value(root, "description", ""))
+            self.frame = self.frame.or_noted(value_at(root, "description", ""))
         self.rotations = [rotation for rotation, _ in poses]
         parts = [
             _local(fields) @ rotation.T + shift for fields, (rotation, shift) in zip(self.scans, poses, strict=True)
@@ -72,7 +71,7 @@ class E57(Scan):
         return [*extras, "the images"] if self.has_images else extras
 
     def rewrite(self, suffix: str, keep: np.ndarray, marks: np.ndarray | None) -> Rewritten:
-        with tempfile.TemporaryDirectory() as folder, _opened(self.content) as source:
+        with tempfile.TemporaryDirectory() as folder, opened(self.content) as source:
             path = Path(folder, "new.e57")
             target = libe57.ImageFile(str(path), "w")
             try:
@@ -90,32 +89,30 @@ class E57(Scan):
             extensions.setdefault("focuskit", _EXTENSIONS["focuskit"])
         for prefix, address in extensions.items():
             target.extensionsAdd(prefix, address)
-        tables, blobs = [], []
-        for child in _children(source.root()):
-            copy, more_tables, more_blobs = copy_node(child, target)
-            target.root().set(child.elementName(), copy)
-            tables += more_tables
-            blobs += more_blobs
-        for pair in blobs:
-            pair["out"].write(pair["in"].read_buffer(), 0, pair["in"].byteCount())
+        pending: list[tuple[Any, Any]] = []
+        for child in children(source.root()):
+            target.root().set(child.elementName(), copied(child, target, pending))
         starts = np.cumsum([0, *self.sizes])
-        for pair in tables:
-            found = re.fullmatch(rf"/data3D/(\d+)(/points|{_GROUPS})", pair["in"].pathName())
+        for old, new in pending:
+            if isinstance(old, libe57.BlobNode):
+                new.write(old.read_buffer(), 0, old.byteCount())
+                continue
+            found = re.fullmatch(rf"/data3D/(\d+)(/points|{_GROUPS})", old.pathName())
             if not found:
-                _write(pair["out"], target, _read(pair["in"], source))
+                write_table(new, target, read_table(old, source))
                 continue
             number = int(found[1])
             rows = slice(starts[number], starts[number + 1])
             if found[2] == _GROUPS:
-                _write(pair["out"], target, _regrouped(_read(pair["in"], source), keep[rows]))
+                write_table(new, target, _regrouped(read_table(old, source), keep[rows]))
                 continue
             fields = {name: values[keep[rows]] for name, values in self.scans[number].items()}
             if marks is not None:
                 if f"focuskit:{MARK}" not in fields:
-                    prototype = libe57.StructureNode(pair["out"].prototype())
+                    prototype = libe57.StructureNode(new.prototype())
                     prototype.set(f"focuskit:{MARK}", libe57.IntegerNode(target, 0, 0, 1))
                 fields[f"focuskit:{MARK}"] = marks[rows]
-            _write(pair["out"], target, fields)
+            write_table(new, target, fields)
 
     @staticmethod
     def create(draft: Draft) -> bytes:
@@ -137,83 +134,10 @@ class E57(Scan):
             return path.read_bytes()
 
 
-@contextmanager
-def _opened(content: bytes) -> Iterator[Any]:
-    """The library reads only from a path."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "old.e57")
-        path.write_bytes(content)
-        image = libe57.ImageFile(str(path), "r")
-        try:
-            yield image
-        finally:
-            image.close()
-
-
-def _children(node: Any) -> list[Any]:
-    return [get_node(node, at) for at in range(node.childCount())]
-
-
-def _value(node: Any, path: str, default: Any) -> Any:
-    if not node.isDefined(path):
-        return default
-    child = get_node(node, path)
-    return child.scaledValue() if isinstance(child, libe57.ScaledIntegerNode) else child.value()
-
-
 def _pose(scan: Any) -> tuple[np.ndarray, np.ndarray]:
     """The rotation `(3, 3)` and the shift `(3,)` from a scan's own frame to the file's."""
-    rotation = rotation_of([_value(scan, f"pose/rotation/{name}", 0.0) for name in "wxyz"])
-    return rotation, np.array([_value(scan, f"pose/translation/{axis}", 0.0) for axis in AXES], float)
-
-
-def _leaves(node: Any, prefix: str = "") -> dict[str, Any]:
-    """The fields of a table's prototype, by their paths."""
-    leaves = {}
-    for child in _children(node):
-        if isinstance(child, libe57.StructureNode | libe57.VectorNode):
-            leaves |= _leaves(child, f"{prefix}{child.elementName()}/")
-        else:
-            leaves[prefix + child.elementName()] = child
-    return leaves
-
-
-def _buffers(image: Any, fields: Columns) -> Any:
-    buffers = libe57.VectorSourceDestBuffer()
-    for name, values in fields.items():
-        buffers.append(libe57.SourceDestBuffer(image, name, values, len(values), True, True))
-    return buffers
-
-
-def _read(table: Any, image: Any) -> Columns:
-    """Every field of a table that holds numbers. Scaled integers come as the floats that they stand for."""
-    count, leaves = table.childCount(), _leaves(libe57.StructureNode(table.prototype()))
-    leaves = {name: leaf for name, leaf in leaves.items() if not isinstance(leaf, libe57.StringNode)}
-    whole = {name: leaf for name, leaf in leaves.items() if isinstance(leaf, libe57.IntegerNode)}
-    fields = {name: np.empty(count, np.longlong if name in whole else np.float64) for name in leaves}
-    if count:
-        reader = table.reader(_buffers(image, fields))
-        try:
-            check_complete(reader.read(), count)
-        finally:
-            reader.close()
-    for name, leaf in whole.items():
-        if leaf.minimum() >= 0 and leaf.maximum() < 2**32:
-            fields[name] = fields[name].astype(np.min_scalar_type(leaf.maximum()))
-    return fields
-
-
-def _write(table: Any, image: Any, fields: Columns) -> None:
-    count = len(next(iter(fields.values())))
-    # A buffer may not be empty, so each gets a spare entry.
-    wide = {
-        name: np.append(values, 0).astype("d" if values.dtype.kind == "f" else "q") for name, values in fields.items()
-    }
-    writer = table.writer(_buffers(image, wide))
-    try:
-        writer.write(count)
-    finally:
-        writer.close()
+    rotation = rotation_of([value_at(scan, f"pose/rotation/{name}", 0.0) for name in "wxyz"])
+    return rotation, np.array([value_at(scan, f"pose/translation/{axis}", 0.0) for axis in AXES], float)
 
 
 def _local(fields: Columns) -> np.ndarray:
@@ -275,7 +199,7 @@ def _add_scan(file: pye57.E57, fields: Columns, note: str) -> None:
     table = libe57.CompressedVectorNode(image, prototype, libe57.VectorNode(image, True))
     scan.set("points", table)
     file.data3d.append(scan)
-    _write(table, image, fields)
+    write_table(table, image, fields)
 
 
 def _limits(image: Any, fields: Columns) -> Any:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from focuskit.support.errors import FocuskitError
+from focuskit.support.files import encoding_of
 from focuskit_pointcloud.io import lines
 from focuskit_pointcloud.io.attributes import unnamed
 from focuskit_pointcloud.io.scan import Columns, Scan, check_complete, check_count
@@ -119,7 +120,7 @@ def _read_stl(content: bytes) -> _Polygons:
         facet = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
         vertices = np.frombuffer(content, facet, declared, 84)["corners"].reshape(-1, 3).astype(np.float64)
     else:
-        text = content.decode("ascii", "replace").lower()
+        text = content.decode(encoding_of(content), "replace").lower()
         if "endsolid" not in text[-1024:].replace("end solid", "endsolid"):
             raise FocuskitError("truncated or not an STL file, since it is shorter than its header says")
         vertices = _vertices(re.findall(r"\svertex\s+([-+.\d]\S*[ \t]+\S+[ \t]+\S+)", text))

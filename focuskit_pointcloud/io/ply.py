@@ -148,7 +148,7 @@ class Ply(Scan):
 
     def _is_coarse(self, count: int) -> bool:
         """Whether this is a mesh with fewer than `count` different vertices."""
-        if not self.has_faces() or not self.valid.all():
+        if not self.has_faces() or not self.valid.all() or len(np.unique(self.points[: 20 * count, 0])) >= count:
             return False
         return len(super().sample(count, np.random.default_rng(0))[1]) < count
 
@@ -204,8 +204,9 @@ class Ply(Scan):
 
     @staticmethod
     def create(draft: Draft) -> bytes:
-        draft.numeric()
-        draft.colours(8)
+        draft.numeric(rename=draft.converted)
+        if draft.converted:
+            draft.colours(8)
         note = draft.note(Frame())
         return _new(draft.columns, [f"comment {note}"] if note else [])
 

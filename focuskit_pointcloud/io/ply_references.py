@@ -8,7 +8,7 @@ from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.io.ply_elements import Element
 
 _STRIPS = ("tristrips", "tristrip", "triangle_strips")
-_FROM_CORNERS = re.compile(r"(multi_texture_)?(face|edge|line|tri|quad|tet|hex|poly(?!line)|cell|voxel)")
+_FROM_CORNERS = re.compile(r"(face|edge|line|tri|quad|tet|hex|poly(?!line)|cell|voxel)")
 
 
 def without_vertices(elements: dict[str, Element], keep: np.ndarray) -> dict[str, Element]:
@@ -21,12 +21,15 @@ def without_vertices(elements: dict[str, Element], keep: np.ndarray) -> dict[str
     masks, out = {"vertex": keep}, {}
     for name, element in elements.items():
         corners = [key for key in element.properties if target(element, key, elements) == "vertex"]
-        if name != "vertex" and _FROM_CORNERS.match(name) and name not in _STRIPS:
+        if corners and _FROM_CORNERS.match(name) and name not in _STRIPS:
             masks[name] = np.ones(element.count, bool)
             for key in corners:
                 masks[name][element.rows_of(key)[_renumbered(element.values[key], keep) < 0]] = False
         elif not corners and element.count == len(keep) > 1:  # more attributes of the vertices
             masks[name] = keep
+    for name, element in elements.items():
+        if "face" in name and name not in masks and element.count == len(masks.get("face", [])):  # as for textures
+            masks[name] = masks.get("face", keep[:0])
     for name, element in elements.items():
         if name in masks:
             element = element.subset(masks[name])
@@ -48,7 +51,7 @@ def target(element: Element, key: str, elements: dict[str, Element]) -> str:
         return named[1]
     if element.name == "vertex":
         return "vertex" if re.fullmatch(r"neighbou?r(s|_ind(ex|ices))", key) else ""
-    return "vertex" if re.fullmatch(r"vertices|verts|indices|v\d", key) else ""
+    return "vertex" if re.fullmatch(r"vertices|verts|indices|index|corners|v\d|vertex_(list|id)s?", key) else ""
 
 
 def strips(element: Element, key: str) -> np.ndarray:

@@ -16,7 +16,7 @@ from focuskit_pointcloud.io.attributes import COLOURS, standard_names, unnamed
 from focuskit_pointcloud.io.draft import Draft
 from focuskit_pointcloud.io.frame import Frame
 from focuskit_pointcloud.io.scan import AXES, MARK, Columns, Rewritten, Scan, check_complete, check_count
-from focuskit_pointcloud.io.text_layout import MISSING, NUMBER, Layout, number
+from focuskit_pointcloud.io.text_layout import GROUPED, MISSING, NUMBER, Layout, number
 
 _PTS_NAMES = {1: ["intensity"], 2: ["intensity"], 4: ["intensity", *COLOURS], 5: ["intensity", *COLOURS]}
 
@@ -71,7 +71,8 @@ class Text(Scan):
             for axis, column in enumerate(layout.axes):
                 cell = cells[column].partition(" #")[0]
                 if cell.lower() not in MISSING and not NUMBER.fullmatch(cell):
-                    raise FocuskitError(f"line {at + 1} has {cell[:30]!r} for {AXES[axis]}, expected a plain number")
+                    expected = "a number without thousands separators" if GROUPED.fullmatch(cell) else "a plain number"
+                    raise FocuskitError(f"line {at + 1} has {cell[:30]!r} for {AXES[axis]}, expected {expected}")
                 seen |= {".", ","} & set(cell)
                 if len(seen) == 2:
                     raise FocuskitError(f"line {at + 1} has {cell!r} after another decimal mark; use only . or only ,")

@@ -11,8 +11,9 @@ from focuskit_pointcloud.io.attributes import numbers_the_points
 
 NUMBER = re.compile(r"[-+\u2212]?((\d+[.,]?\d*|[.,]\d+)([ed][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "1.#qnan", "-1.#ind", "-nan(ind)"}
+GROUPED = re.compile(r"[-+\u2212]?\d{1,3}([\s,.'\u2019]\d{3})+([.,]\d+)?")
 _DELIMITERS = (";", "\t", "|", ",", None)
-_NO_ROW = re.compile(r'[\s,;|"\0]*($|#(?!N/A)|//|%|\x1a)')
+_NO_ROW = re.compile(r'[\s,;|"\0]*($|#(?!N/A|[A-Z/0]+[!?])|```|//|%|\x1a)')
 _SUMMARY = re.compile(
     r'[\s,;|"]*((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|avg|median|count|min(imum)?|max(imum)?)\b',
     re.IGNORECASE,
@@ -41,6 +42,8 @@ class Layout:
         filled = np.ones(len(lines), bool)
         filled[[at for at in odd if _NO_ROW.match(lines[at])]] = False
         top = np.flatnonzero(filled)[:_SEARCHED].tolist()
+        if top and re.match(r"\s*ncols\s+\d", lines[top[0]], re.IGNORECASE):
+            raise FocuskitError("is a raster of heights in ESRI's format, expected rows of x, y and z")
         first = self._find_first_row(top)
         self.width = len(self.cells(first))
         self.header, self.names, axes = self._find_header(first, max(len(self.cells(at)) for at in top if at >= first))
@@ -72,7 +75,7 @@ class Layout:
         for at in top:
             for self.delimiter in _DELIMITERS:
                 cells = self.cells(at)
-                numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+                numbers = sum(map(self._looks_like_number, cells))
                 words = sum(cell.lower() not in MISSING for cell in cells) - numbers
                 if len(cells) < 3 or (numbers < 3 and (words or not numbers)):
                     continue
@@ -81,6 +84,12 @@ class Layout:
                 if self.delimiter or words < 2 or re.search(r"\s[-\d.]+\s+[-\d.]+\s+-?\d+\.\d", f" {self.lines[at]}"):
                     return at
         raise FocuskitError("has no line with three numbers for x, y and z")
+
+    def _looks_like_number(self, cell: str) -> bool:
+        """A number with thousands separators counts, so that it is reported and not split."""
+        if self.delimiter == "," and " " in cell and "." not in cell:  # decimal commas, parted by spaces
+            return False
+        return bool(NUMBER.fullmatch(cell) or (self.delimiter and GROUPED.fullmatch(cell)))
 
     def _is_index_header(self, at: int, top: list[int]) -> bool:
         """pandas names unnamed columns 0, 1, 2, above rows that have decimals."""
@@ -166,21 +175,23 @@ class Layout:
         values = np.full((len(table), self.width), np.nan)
         for row, cells in zip(values, table, strict=True):
             row[: len(cells)] = [number(cell) if NUMBER.fullmatch(cell) else np.nan for cell in cells[: self.width]]
-        words = [sum(at < len(row) and _is_word(row[at]) for row in table) for at in range(self.width)]
-        numeric = [at for at in range(self.width) if 2 * words[at] < len(table) and not np.isnan(values[:, at]).all()]
+        filled = [
+            [row[at] for row in table if at < len(row) and row[at].lower() not in MISSING] for at in range(self.width)
+        ]
+        numeric = [
+            at for at in range(self.width) if 2 * sum(map(self._looks_like_number, filled[at])) > len(filled[at])
+        ]
         start = min([*numeric[:1], self.width - 3])
-        if all(start + step in numeric for step in range(4)) and numbers_the_points(values[:, start : start + 4]):
-            return start + 1
-        return start
+        if start + 3 >= self.width or (start + 3 not in numeric and filled[start + 3]):
+            return start
+        if not filled[start + 3]:  # a z that is missing throughout must not turn point numbers into x
+            values[:, start + 3] = 0
+        return start + 1 if numbers_the_points(values[:, start : start + 4]) else start
 
 
 def _counts_columns(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
     return len(filled) >= 3 and filled == [str(column) for column in range(len(filled))]
-
-
-def _is_word(cell: str) -> bool:
-    return cell.lower() not in MISSING and not NUMBER.fullmatch(cell)
 
 
 def number(cell: str) -> float:

@@ -1,10 +1,12 @@
+import re
+
 import numpy as np
 import pye57
 import pytest
 from pye57 import libe57
 
 from focuskit_pointcloud import io
-from focuskit_pointcloud.io import e57
+from focuskit_pointcloud.io.e57_tree import read_table
 
 LOCAL = np.arange(12.0).reshape(4, 3)
 
@@ -60,7 +62,7 @@ def test_a_rewrite_keeps_scans_images_and_lines(cleaned, two_scans):
     with pye57.E57(str(out)) as file:
         assert (file.get_header(0)["name"].value(), file.read_scan_raw(0)["intensity"].tolist()) == ("hall", [0.5, 1])
         assert file.root["images2D"][0]["jpegImage"].read_buffer().tobytes() == b"JPEG"
-        groups = e57._read(file.data3d[1]["pointGroupingSchemes"]["groupingByLine"]["groups"], file.image_file)
+        groups = read_table(file.data3d[1]["pointGroupingSchemes"]["groupingByLine"]["groups"], file.image_file)
     assert (groups["startPointIndex"].tolist(), groups["pointCount"].tolist()) == ([0, 1], [1, 1])
 
 
@@ -74,3 +76,21 @@ def test_the_origin_is_that_of_a_single_gridded_scan(tmp_path, two_scans):
         grid = {"rowIndex": np.arange(4), "columnIndex": np.zeros(4, int)}
         file.write_scan_raw(fields | grid, translation=np.array([1, 2, 3]))
     assert io.read(tmp_path / "b.e57").origin.tolist() == [1, 2, 3] and io.read(two_scans).origin is None
+
+
+def checksum(page):
+    value = 0xFFFFFFFF
+    for byte in page:
+        value ^= byte
+        for _ in range(8):
+            value = value >> 1 ^ 0x82F63B78 * (value & 1)
+    return (value ^ 0xFFFFFFFF).to_bytes(4, "big")
+
+
+def test_a_prototype_without_a_value_within_its_bounds_is_copied(cleaned, two_scans):
+    stored = two_scans.read_bytes()
+    content = b"".join(stored[at : at + 1020] for at in range(0, len(stored), 1024))
+    content, count = re.subn(rb"(?<=>)[^<]+(?=</cartesianY>)", lambda found: b"0" * len(found[0]), content)
+    pages = [content[at : at + 1020] for at in range(0, len(content), 1020)]
+    two_scans.write_bytes(b"".join(page + checksum(page) for page in pages))
+    assert count == 1 and len(io.read(cleaned(two_scans, [1, 0, 0, 0, 0, 0, 0])).points) == 5

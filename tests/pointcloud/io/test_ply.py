@@ -110,3 +110,14 @@ def test_packed_splats_are_unpacked_by_their_chunks(file, tmp_path):
     last = {name: values[-1] for name, values in io.read(tmp_path / "b.ply").columns().items()}
     expected = {"x": 6, "y": 5, "z": 8, "scale_0": -3, "rot_2": 1, "rot_0": 0, "f_dc_0": 1.772, "opacity": 0.008}
     assert {name: last[name] for name in expected} == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_callers_own_attributes_stay_as_they_are(tmp_path):
+    io.write(tmp_path / "a.ply", np.eye(3), dict.fromkeys("rgb", np.array([0.1, 0.2, 0.3])))
+    assert io.read(tmp_path / "a.ply").columns()["g"].tolist() == [0.1, 0.2, 0.3]
+
+
+def test_texture_rows_go_with_their_faces(cleaned, file):
+    header = PLY.format("ascii", 6) + "element multi_texture_face 3\nproperty int tx\n" + FACES
+    path = file("a.ply", header + SIX + "7\n8\n9\n3 0 1 2\n3 1 2 3\n3 3 4 5\n")
+    assert cleaned(path, [1, 0, 0, 0, 0, 0]).read_text().endswith("0.50\n8\n9\n3 0 1 2\n3 2 3 4\n")

@@ -99,3 +99,18 @@ def test_names_give_the_up_axis_and_the_units(file, header, up, step):
 def test_marks_stand_in_one_column_when_rows_are_short(cleaned, file):
     path = file("a.csv", "x,y,z,code\n1,2,3\n4,5,6,tree\n")
     assert cleaned(path, [1, 0], mark=True).read_text() == "x,y,z,code,outlier\n1,2,3,,1\n4,5,6,tree,0\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x\ty\tz\n1 231,8\t5 634,5\t1,7\n", "line 2 .* thousands separators"),
+        ('"1,231.8","5,634.5",1.7\n', "line 1 .* thousands separators"),
+        ("x,y,z\n#DIV/0!,2,3\n4,5,6\n", "line 2 has '#DIV/0!'"),
+        ("1,1.5,2.5,\n2,3.5,4.5,\n3,5.5,6.5,\n", "no points with finite"),
+        ("ncols 3\nnrows 1\n1 2 3\n", "raster"),
+    ],
+)
+def test_what_would_be_misread_is_refused(file, text, cause):
+    with pytest.raises(FocuskitError, match=cause):
+        io.read(file("a.txt", text))
