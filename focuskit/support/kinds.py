@@ -18,11 +18,12 @@ _RESULT_FIELDS = (
     {"data", "seed", "samples_per_set", "files"},
     {"folder", "entries"},
 )
-# The columns by which the rows of analyze and predict, of attack, and of clean are known.
+# The columns by which the rows of analyze and predict, of attack, of clean and of a monitor are known.
 _ROW_COLUMNS = (
     {"plain", "refocused", "focus", "verdict"},
     {"before", "after", "verdict_before", "verdict_after"},
     {"file", "out", "method", "outliers"},
+    {"sample", "flagged", "evidence", "alarm"},
 )
 _PAGE = re.compile(r"""name="generator" content="focuskit|img-src data:; style-src 'unsafe-inline'; script-src 'sha""")
 
