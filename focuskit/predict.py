@@ -86,6 +86,7 @@ def predict(
         policy=refocuser.policy.name,
         rule=refocuser.rule,
         seed=seed,
+        classes=model.card.classes if refocuser.network.output.per_element else [],
         network=model.described(refocuser),
         predictions=predictions,
         failures=failures,

@@ -169,7 +169,7 @@ def _try(finalist: _Finalist, name: str, batches: Sequence[_Batch], truth: Tenso
         clean=np.mean(clean),
         edited=edited,
         gain=damaged.mean(),
-        gain_interval=paired(damaged[None], 1.0 if truth is not None else np.abs(damaged).max()),
+        gain_interval=paired(damaged[None]),
         corruptions={str(corruption): np.mean(own) for corruption, own in changes.items()},
     )
 

@@ -29,12 +29,13 @@ def bootstrap(values: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray] 
     return float(low), float(high)
 
 
-def paired(changes: np.ndarray, most: float = 1.0) -> Interval:
-    """The interval of the mean of `changes` `(sets, samples)`, each from `-most` for a loss to `most` for a win.
+def paired(changes: np.ndarray) -> Interval:
+    """The interval of the mean of `changes` `(sets, samples)`, each from -1 for a loss to 1 for a win.
 
     The sets of one sample are not independent, so they are averaged first. Two more samples are counted,
     with one win and one loss, so that the interval stays open when few answers change (Bonett and Price, 2012).
     """
+    most = np.abs(changes).max() or 1.0  # the size of a win: less than 1 where answers are partly right
     values = np.append(changes.mean(axis=0), np.array([most, -most]) / len(changes))
     half = stdtrit(len(values) - 1, 0.975) * values.std() / np.sqrt(len(values))
     return max(-1.0, float(values.mean() - half)), min(1.0, float(values.mean() + half))

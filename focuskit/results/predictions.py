@@ -79,7 +79,12 @@ class Failure(BaseModel):
 
 
 class Predictions(Reportable):
-    """The result of `predict`. `network` says what was found out about the model, in plain words."""
+    """The result of `predict`.
+
+    Attributes:
+        classes: the model's, if it gives a class for each element. Views number them in this order.
+        network: what was found out about the model, in plain words.
+    """
 
     format: Literal["focuskit-predictions"] = "focuskit-predictions"
     version: Literal[1] = 1
@@ -89,6 +94,7 @@ class Predictions(Reportable):
     policy: str
     rule: Rule
     seed: int
+    classes: list[str] = []
     network: str | None = None
     predictions: list[Prediction]
     failures: list[Failure]
