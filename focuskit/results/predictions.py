@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from focuskit.results.base import Reportable
 from focuskit.results.document import Records, Report
@@ -94,7 +94,7 @@ class Predictions(Reportable):
     policy: str
     rule: Rule
     seed: int
-    classes: list[str] = []
+    classes: list[str] = Field(default=[])
     network: str | None = None
     predictions: list[Prediction]
     failures: list[Failure]
