@@ -104,10 +104,11 @@ def write_cleaned(scan: Scan, path: Path | str, outliers: np.ndarray, mark: bool
     check_output(path)
     keep = np.ones_like(outliers) if mark else scan.valid & ~outliers
     marks = outliers.astype(np.uint8) if mark else None
+    unread = ["what follows the rows that the header declares"] if scan.surplus else []
     if scan.rewrites(suffix_of(path)):
         content, lost = scan.rewrite(suffix_of(path), keep, marks)
         _save(path, content)
-        return lost
+        return lost + unread
     if scan.sampled and _format(path) is type(scan):
         raise FocuskitError(f"{path}: points cannot be written as a mesh; choose a point format such as .ply")
     columns = scan.columns()
@@ -118,7 +119,7 @@ def write_cleaned(scan: Scan, path: Path | str, outliers: np.ndarray, mark: bool
     if mark and MARK in draft.dropped:
         raise FocuskitError(f"{path} has no room for the attribute {MARK}; write .ply or .pcd")
     _save(path, content)
-    return [*scan.extras(), *draft.lost, *(f"the attribute {name}" for name in draft.dropped)]
+    return [*scan.extras(), *unread, *draft.lost, *(f"the attribute {name}" for name in draft.dropped)]
 
 
 def check_output(path: Path) -> None:

@@ -10,11 +10,12 @@ Arrays = dict[str, np.ndarray]
 
 _CORNERS = {"face": 3, "tri": 3, "triangle": 3, "f": 3, "quad": 4, "tet": 4, "tetra": 4, "edge": 2, "line": 2}
 _CELLS = {*_CORNERS, "cell", "poly", "polygon", "simplice", "element", "connectivity", "pair", "segment"}
-_NEIGHBOURS = {"neighbor", "neighbour", "knn", "nn", "nbr", "parent", "adjacency", "grid"}
+_NEIGHBOURS = {"neighbor", "neighbour", "knn", "nn", "nbr", "parent"}
 _ROWS = {"index", "indice", "indexe", "idx", "ind", "row", "keypoint", "landmark", "selected", "selection", "inlier"}
 _OFFSETS = {"offset", "ptr", "split", "start"}
 _LENGTHS = {"length", "count", "size", "num", "n", "npoint"}
 _VALUES = {"label", "class", "classe", "color", "colour", "rgb", "id", "image", "depth", "shape", "material", "mask"}
+_VALUES |= {"frame", "scan", "camera", "view", "batch", "time", "pixel", "voxel", "instance", "object", "sample"}
 
 
 def axis_of(values: np.ndarray, count: int, usual: int) -> int | None:
@@ -23,12 +24,16 @@ def axis_of(values: np.ndarray, count: int, usual: int) -> int | None:
     return next((axis for axis in axes if 0 <= axis < values.ndim and values.shape[axis] == count), None)
 
 
-def are_cells(key: str, values: np.ndarray) -> bool:
-    """Whether an array holds faces, edges or the like, by its name and type."""
+def are_cells(key: str, values: np.ndarray, count: int | None = None) -> bool:
+    """Whether an array holds faces, edges or the like, by its name and type. `count` is the number of points."""
     words = _words(key)
-    if values.dtype.kind not in "iu" or not words & _CELLS or words & _VALUES:
+    if values.dtype.kind not in "iu" or not words & _CELLS or words & (_VALUES - {"id"}):
         return False
-    return values.ndim == 2 or (values.ndim == 1 and words <= _CELLS)
+    if values.ndim == 2 and values.shape[1] > 1:
+        return True
+    # A `segment` or a `line` with an entry for each point is a label.
+    is_label = values.size == count and not words & {"face", "triangle"}
+    return values.ndim == 1 and words <= _CELLS and not is_label
 
 
 def without_rows(arrays: Arrays, keep: np.ndarray, usual: int) -> Arrays:
@@ -42,7 +47,7 @@ def without_rows(arrays: Arrays, keep: np.ndarray, usual: int) -> Arrays:
     numbers = np.append(np.where(keep, keep.cumsum() - 1, -1), -1)
     out, cell_masks = {}, []
     for key, values in arrays.items():
-        if are_cells(key, values):
+        if are_cells(key, values, len(keep)):
             out[key], whole = _cells(key, values, numbers)
             cell_masks.append((_words(key) & _CELLS, whole))
     for key, values in arrays.items():
@@ -62,7 +67,7 @@ def without_rows(arrays: Arrays, keep: np.ndarray, usual: int) -> Arrays:
             values = values.compress(keep, axis)
             if values.ndim == 2 and values.shape[1 - axis] == len(keep) > 16:  # a value for each pair of points
                 values = values.compress(keep, 1 - axis)
-            elif _words(key) & _NEIGHBOURS and _could_name_rows(values, len(keep)):
+            elif _are_neighbours(key, values) and _could_name_rows(values, len(keep)):
                 values = _renumbered(values, numbers)
             out[key] = values
     return out
@@ -79,6 +84,14 @@ def _words(key: str) -> set[str]:
     """The words of an array's own name, in the singular."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key.rpartition("/")[2])
     return {word.removesuffix("s") if word != "class" else word for word in re.findall(r"[a-z]+", name.lower())}
+
+
+def _are_neighbours(key: str, values: np.ndarray) -> bool:
+    """Whether the name of an array with an entry for each point says that the entries are other points."""
+    words = _words(key)
+    if words & (_LENGTHS | _VALUES - {"id"}):
+        return False
+    return bool(words & _NEIGHBOURS) or (values.ndim == 2 and values.shape[1] > 1 and bool(words) and words <= _ROWS)
 
 
 def _could_name_rows(values: np.ndarray, count: int) -> bool:
@@ -101,7 +114,7 @@ def _cells(key: str, values: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarra
     if cells.size and not _could_name_rows(cells - base, count):
         raise FocuskitError(f"the array {key} names a point that the file does not have")
     new = numbers[cells - base]
-    whole = ((new >= 0) | (cells < 0)).all(axis=1)
+    whole = np.logical_and.reduce((new >= 0) | (cells < 0), axis=1)
     kept = (new[whole] + base).astype(values.dtype)
     return kept.T if across else kept, whole
 
@@ -122,16 +135,21 @@ def _flat_cells(key: str, values: np.ndarray, numbers: np.ndarray) -> tuple[np.n
 def _apart(key: str, values: np.ndarray, keep: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """An array without an entry for each point, which may still name or count rows."""
     words, count = _words(key), len(keep)
+    if words in ({"point", "id"}, {"vertex", "id"}):
+        words = {"index"}
     if values.dtype.kind not in "iu" or not values.size or words & _VALUES:
         return values
     before = np.append(0, keep.cumsum())
-    if values.ndim == 1 and words & _OFFSETS and (np.diff(values.astype(np.int64), prepend=0, append=count) >= 0).all():
-        return before[values].astype(values.dtype)
+    if values.ndim == 1 and words & _OFFSETS:
+        steps = np.diff(values.astype(np.int64), prepend=0, append=count)
+        if (steps >= 0).all() and (values[-1] == count or (values[0] == 0 and steps[1:].all())):
+            return before[values].astype(values.dtype)
     if values.ndim < 2 and words & _LENGTHS and values.min() >= 0 and values.sum() == count:
         return np.diff(before[values.cumsum()], prepend=0).astype(values.dtype).reshape(values.shape)
-    if not _could_name_rows(values, count):
+    if not values.ndim or not _could_name_rows(values, count):
         return values
-    if words & (_ROWS | _NEIGHBOURS):
+    is_grid = "grid" in words and len(np.unique(values)) > count / 2
+    if is_grid or words & (_ROWS | _NEIGHBOURS):
         new = _renumbered(values, numbers)
         return new[(new >= 0) | (values < 0)].astype(values.dtype) if values.ndim == 1 else new
     if values.max() >= count / 2 and len(np.unique(values)) >= 8:

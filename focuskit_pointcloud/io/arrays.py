@@ -42,12 +42,12 @@ class _Arrays(Scan):
 
     def _axis_of(self, key: str) -> int | None:
         """The axis along which an array has an entry for each point."""
-        if key != self.main and array_references.are_cells(key, self.arrays[key]):
+        if key != self.main and array_references.are_cells(key, self.arrays[key], self.count):
             return None
         return array_references.axis_of(self.arrays[key], self.count, self.axis)
 
     def has_faces(self) -> bool:
-        return any(array_references.are_cells(key, values) for key, values in self.arrays.items())
+        return any(array_references.are_cells(key, values, len(self.points)) for key, values in self.arrays.items())
 
     def columns(self) -> Columns:
         columns: Columns = {}

@@ -12,7 +12,7 @@ COLOURS = ("red", "green", "blue")
 NORMALS = ("nx", "ny", "nz")
 MARK = "outlier"
 
-_ARRAYS = {
+_ARRAYS: dict[tuple[str, ...], tuple[str, ...]] = {
     COLOURS: ("rgb", "rgba", "color", "colors", "colour", "colours", "vertexcolors"),
     NORMALS: ("normal", "normals", "vertexnormals"),
 }

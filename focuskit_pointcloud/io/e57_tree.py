@@ -39,7 +39,7 @@ def value_at(node: Any, path: str, default: Any) -> Any:
 
 def _leaves(node: Any, prefix: str = "") -> dict[str, Any]:
     """The fields of a table's prototype, by their paths."""
-    leaves = {}
+    leaves: dict[str, Any] = {}
     for child in children(node):
         if isinstance(child, libe57.StructureNode | libe57.VectorNode):
             leaves |= _leaves(child, f"{prefix}{child.elementName()}/")

@@ -27,6 +27,7 @@ class Las(Scan):
     def __init__(self, path: Path, content: bytes) -> None:
         super().__init__(path)
         self.file = las_file.parse(content)
+        self.surplus = self.file.surplus
         self.layout, self.described = _layout(self.file)
         self.scales, self.offsets = np.reshape(struct.unpack_from("<6d", content, 131), (2, 3))
         self.points = self._coordinates(self.file)

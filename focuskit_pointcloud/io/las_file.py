@@ -56,6 +56,7 @@ class LasFile:
     gap: bytes
     points: np.ndarray
     extended: list[Record]
+    surplus: bool = False  # whether the file holds more points than it declares
 
     @property
     def point_format(self) -> int:
@@ -144,7 +145,9 @@ def parse(content: bytes) -> LasFile:
         points = np.frombuffer(content, np.uint8, count * size, start)
     extended, _ = _records(content, first_extended, extended_count, "Q")
     records = [record for record in records if record.key != LASZIP]
-    return LasFile(content[:header_size], records, content[end:start], points.reshape(count, size), extended)
+    stored = 0 if point_format & 0xC0 else ((first_extended if extended else len(content)) - start) // size
+    header, gap = content[:header_size], content[end:start]
+    return LasFile(header, records, gap, points.reshape(count, size), extended, stored > count)
 
 
 def _records(content: bytes, at: int, count: int, length: str) -> tuple[list[Record], int]:

@@ -28,7 +28,6 @@ class Pcd(Scan):
         body = self._read_header(content)
         dtype, count = self._layout(), self._count()
         check_size(count * dtype.itemsize)
-        self.surplus = False
         if self.encoding == "ascii":
             self.records = self._read_text(bytes(body).decode("ascii", "replace"), dtype, count)
         elif self.encoding == "binary":
@@ -115,10 +114,7 @@ class Pcd(Scan):
         extras = ["the grid of an organised cloud"] if self.organised else []
         if self.viewpoint != _NO_VIEWPOINT:
             extras.append("the viewpoint")
-        return extras + self._unread()
-
-    def _unread(self) -> list[str]:
-        return ["what follows the rows that the header declares"] if self.surplus else []
+        return extras
 
     def rewrite(self, suffix: str, keep: np.ndarray, marks: np.ndarray | None) -> Rewritten:
         """An organised cloud keeps its grid, with NaN where a point is removed, or 0 if its coordinates are whole."""
@@ -132,7 +128,7 @@ class Pcd(Scan):
         if self.encoding == "ascii":
             text = header + self._rewrite_text(keep, marks)
             content = self.text.encode(text) if self.text else "".join(text).encode("utf-8", "surrogateescape")
-            return content, self._unread()
+            return content, []
         rows = records.marked(self.records, marks)
         if self.organised:
             rows = rows.copy()

@@ -31,7 +31,6 @@ class Ply(Scan):
         if "vertex" not in self.elements:
             raise FocuskitError("has no vertex element")
         check_count(self.elements["vertex"].count)
-        self.surplus = False
         if self.encoding == "ascii":
             self._read_text(bytes(body).decode("ascii", "replace").rstrip("\0\x1a"))
         else:
@@ -128,10 +127,7 @@ class Ply(Scan):
         extras += [f"the list {name} of each point" for name in self.elements["vertex"].lengths]
         if any(re.match(r"comment\s+(?!focuskit )\S|obj_info", line) for line in self.header):
             extras.append("the comments of the header")
-        return extras + self._unread()
-
-    def _unread(self) -> list[str]:
-        return ["what follows the rows that the header declares"] if self.surplus else []
+        return extras
 
     def has_faces(self) -> bool:
         return bool(self._faces())
@@ -173,7 +169,7 @@ class Ply(Scan):
         if self.packed and marks is None:  # a splat's chunk goes by its row, so packing again would move the splats
             comments = [line.strip() for line in self.header if line.startswith("comment")]
             kept = {name: values[keep] for name, values in self.vertices.items()}
-            return _new(kept, comments), ["the compression of the splats", *self._unread()]
+            return _new(kept, comments), ["the compression of the splats"]
         elements = ply_references.without_vertices(self.elements, keep)
         if marks is not None:
             elements["vertex"] = _marked(elements["vertex"], marks)
@@ -185,7 +181,7 @@ class Ply(Scan):
             content = b"".join(
                 [header.encode("utf-8", "surrogateescape"), *(part.pack() for part in elements.values())]
             )
-        return content, self._unread()
+        return content, []
 
     def _header(self, elements: dict[str, Element]) -> list[str]:
         """The header as it was, with the new counts and the property of the marks."""

@@ -27,6 +27,7 @@ class Scan:
         origin: the position of the sensor in the frame of `points`, `(3,)`, if the file gives exactly one.
         usual_up: the axis that most files of this format have up, where nothing fixes it.
         clouds: how many clouds of equal size lie one after another in `points`.
+        surplus: whether the file goes on after the rows that its header declares.
         sampled: whether the points are samples of a surface, not rows of the file.
     """
 
@@ -35,6 +36,7 @@ class Scan:
     origin: np.ndarray | None = None
     usual_up: str | None = None
     clouds = 1
+    surplus = False
     sampled = False
     writable = True
     _stored: np.ndarray | None = None

@@ -61,7 +61,7 @@ class Text(Scan):
         if points is not None:
             return points
         points, seen = np.empty((len(layout.rows), 3)), set()
-        for row, at in enumerate(layout.rows):
+        for row, at in enumerate(layout.rows.tolist()):
             cells = layout.cells(at)
             if len(cells) <= max(layout.axes):
                 raise FocuskitError(
@@ -90,7 +90,7 @@ class Text(Scan):
         if table is not None and not (np.abs(table) > 2**53).any():
             first = layout.cells(layout.rows[0])
             return {at: _narrowed(values, first[at]) for at, values in zip(others, table.T, strict=True)}
-        rows = [layout.cells(at) for at in layout.rows]
+        rows = [layout.cells(at) for at in layout.rows.tolist()]
         cells = {at: [row[at] if at < len(row) else "" for row in rows] for at in others}
         return {at: _typed(cells[at]) for at in others if any(cells[at]) or any(layout.names[at : at + 1])}
 

@@ -15,7 +15,8 @@ GROUPED = re.compile(r"[-+\u2212]?\d{1,3}([\s,.'\u2019]\d{3})+([.,]\d+)?")
 _DELIMITERS = (";", "\t", "|", ",", None)
 _NO_ROW = re.compile(r'[\s,;|"\0]*($|#(?!N/A|[A-Z/0]+[!?])|```|//|%|\x1a)')
 _SUMMARY = re.compile(
-    r'[\s,;|"]*((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|avg|median|count|min(imum)?|max(imum)?)\b',
+    r'[\s,;|"]*((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|avg|median|count|min(imum)?|max(imum)?)'
+    r'(\s*[:(,;|\t"]|\s*$|\s+[-\d])',
     re.IGNORECASE,
 )
 _ROW_START = set("0123456789-")
@@ -32,7 +33,7 @@ class Layout:
         axes: the columns of x, y and z.
         rows: the lines that hold a point, `(N,)`.
         counts: the lines that hold the number of points below them.
-        summaries: the lines below the points that hold totals or means.
+        summaries: the lines among and below the points that hold totals or means.
     """
 
     def __init__(self, lines: list[str], suffix: str) -> None:
@@ -55,6 +56,9 @@ class Layout:
         if self.header is not None:  # files that were joined repeat it
             filled[[at for at in odd if lines[at].strip() == lines[self.header].strip()]] = False
         self.summaries = self._find_summaries(np.flatnonzero(filled))
+        self.summaries += [
+            at for at in odd if filled[at] and "total" in lines[at][:16].lower() and _SUMMARY.match(lines[at])
+        ]
         filled[self.summaries] = False
         self.rows = np.flatnonzero(filled)
         self.axes = self._find_axes(axes)

@@ -90,7 +90,7 @@ def checksum(page):
 def test_a_prototype_without_a_value_within_its_bounds_is_copied(cleaned, two_scans):
     stored = two_scans.read_bytes()
     content = b"".join(stored[at : at + 1020] for at in range(0, len(stored), 1024))
-    content, count = re.subn(rb"(?<=>)[^<]+(?=</cartesianY>)", lambda found: b"0" * len(found[0]), content)
+    content, count = re.subn(rb">[^<]+</cartesianY>", lambda found: b"/>".ljust(len(found[0])), content)
     pages = [content[at : at + 1020] for at in range(0, len(content), 1020)]
     two_scans.write_bytes(b"".join(page + checksum(page) for page in pages))
     assert count == 1 and len(io.read(cleaned(two_scans, [1, 0, 0, 0, 0, 0, 0])).points) == 5

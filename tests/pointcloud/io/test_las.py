@@ -126,3 +126,8 @@ def test_a_full_disk_is_named(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())
+
+
+def test_points_beyond_the_declared_count_are_listed_as_lost(file, tmp_path):
+    scan = io.read(file("a.las", las_bytes() + bytes(28)))
+    assert "what follows" in io.write_cleaned(scan, tmp_path / "b.las", THIRD)[0]

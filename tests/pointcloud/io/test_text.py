@@ -114,3 +114,8 @@ def test_marks_stand_in_one_column_when_rows_are_short(cleaned, file):
 def test_what_would_be_misread_is_refused(file, text, cause):
     with pytest.raises(FocuskitError, match=cause):
         io.read(file("a.txt", text))
+
+
+def test_a_subtotal_is_no_point_but_a_total_station_is(file):
+    scan = io.read(file("a.csv", "name,x,y,z\na,1,2,3\nSubtotal,1,2,3\nTotal station,4,5,6\n"))
+    assert scan.points.tolist() == [[1, 2, 3], [4, 5, 6]]
