@@ -1,4 +1,4 @@
-"""The kinds of point-cloud file that commands write, for `focuskit.support.guard`."""
+"""Telling kinds of point-cloud file apart."""
 
 from pathlib import Path
 
@@ -6,8 +6,6 @@ from focuskit.support.errors import FocuskitError
 from focuskit.support.kinds import Kind
 from focuskit_pointcloud import io
 from focuskit_pointcloud.data.adversarial import Adversarial
-
-_ONLY_FOR_POINTS = (".ply", ".pcd", ".las", ".laz", ".e57")
 
 
 def reads_as_scan(path: Path) -> bool:
@@ -26,5 +24,4 @@ def _is_saved_attack(path: Path) -> bool:
         return False
 
 
-SCAN = Kind("a point cloud", lambda path: path.suffix.lower() in _ONLY_FOR_POINTS or reads_as_scan(path))
 SAVED_ATTACK = Kind("a file of `focuskit attack --save`", _is_saved_attack)
