@@ -155,7 +155,7 @@ def test_an_export_replaces_only_exports(here):
     report = focuskit.analyze("model.safetensors", "parts", limit=2, corruptions=["scale"], policy="none").report()
     report = report.model_copy(update={"figures": report.figures[:1], "tables": report.tables[:1]})
     written = report.export("paper")
-    report.tables[0].rows.append(report.tables[0].rows[0])
+    report.tables[0].rows[0][-1] = 0.123
     assert report.export("paper") == written and len(written) == 5
     for path in written:
         ours = path.read_bytes()
