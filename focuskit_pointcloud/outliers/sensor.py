@@ -125,7 +125,8 @@ class _Steps:
             slopes = np.stack([self.climbs(changed(sensor, 1e-5 * change)) - climbs for change in changes]) / 1e-5
             weighted = slopes / (1 + (climbs / width) ** 2) ** 2
             step = np.linalg.solve(weighted @ slopes.T + 1e-3 * np.eye(len(changes)), -weighted @ climbs)
-            sensor = changed(sensor, 1.9 * step @ changes)  # reweighting makes every step too short
+            stride = 1.9 if width > 0.015 else 1  # reweighting makes the steps too short, until the fit is near
+            sensor = changed(sensor, stride * step @ changes)
         return sensor
 
 
