@@ -1,6 +1,8 @@
 """DGCNN against the plain edge-tensor formulation, in one run.
 
-python -m benchmarks.speed.dgcnn [--batch 16] [--points 1024] [--device cuda]
+python -m benchmarks.speed.dgcnn [--batch 16] [--points 1024] [--device cuda] [--trial]
+
+The table is stored as dgcnn-cpu or dgcnn-cuda; see `publish`. A trial is only printed.
 """
 
 import argparse
@@ -11,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import torch
 
+from benchmarks.speed.publish import publish
 from benchmarks.speed.timing import interleaved, peak_megabytes, ratio
 from focuskit import Refocuser
 from focuskit.loading import pick_device
@@ -84,12 +87,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in (("--batch", 16), ("--points", 1024), ("--rounds", 5), ("--device", "auto")):
         parser.add_argument(name, type=type(default), default=default)
+    parser.add_argument("--trial", action="store_true")
     arguments = parser.parse_args()
     device = arguments.device = pick_device(arguments.device)
     torch.manual_seed(0)
     x, fused, plain = clouds(arguments), DGCNN().to(device).eval(), PlainDGCNN().to(device).eval()
     plain.load_state_dict(fused.state_dict())
-    refocuser = Refocuser(fused)
+    refocuser = Refocuser(fused, policy="adaptive")
     calls = {
         "plain": lambda: plain(x),
         "fused": lambda: fused(x),
@@ -105,9 +109,7 @@ def main():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         memory = list(pool.map(training_memory, (PlainDGCNN, DGCNN), [arguments] * 2))
 
-    where = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
-    print(f"{where}, {len(x)} clouds of {x.shape[1]} points, median (range) of {arguments.rounds} rounds\n")
-    print("| what | against | ours, ms a cloud | theirs | theirs / ours |\n|---|---|--:|--:|--:|")
+    rows = []
     for what, against, ours, theirs in (
         ("forward", "plain", "fused", "plain"),
         ("forward, batch of one", "plain", "fused, one cloud", "plain, one cloud"),
@@ -117,10 +119,15 @@ def main():
     ):
         if theirs in times:
             each = [1e3 * statistics.median(times[name]) / (1 if "one" in name else len(x)) for name in (ours, theirs)]
-            print(f"| {what} | {against} | {each[0]:.2f} | {each[1]:.2f} | {ratio(times[theirs], times[ours])} |")
-    print(f"\nOver {len(close['limit'])} rounds the forward pass takes {ratio(*close.values())} the matmul limit,")
-    print(f"and {min(close['fused']) / min(close['limit']):.2f}x between the best times of each.")
-    print(f"Peak training memory: {memory[1]:.0f} MB against {memory[0]:.0f} MB, or {memory[1] / memory[0]:.2f}.")
+            rows.append([what, against, *each, ratio(times[theirs], times[ours])])
+    columns = {"what": "", "against": "", "ours, ms a cloud": ".2f", "theirs": ".2f", "theirs / ours": ""}
+    note = (
+        f"A batch is {len(x)} clouds of {x.shape[1]:,} points, and ratios are the median and range of "
+        f"{arguments.rounds} rounds. The forward pass takes {ratio(*close.values())} the matmul limit. "
+        f"Peak training memory is {memory[1]:.0f} MB against {memory[0]:.0f} MB."
+    )
+    measured = {"seconds": times, "seconds_beside_limit": close}
+    publish(f"dgcnn-{device.type}", columns, rows, note, device=device, trial=arguments.trial, **measured)
 
 
 if __name__ == "__main__":

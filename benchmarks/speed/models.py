@@ -1,14 +1,18 @@
 """Forward passes of each model against its plain formulation, interleaved in one run.
 
-python -m benchmarks.speed.models [--points 1024] [--batch 8] [--rounds 7] [--device cpu] [NAME ...]
+python -m benchmarks.speed.models [--points 1024] [--batch 8] [--rounds 7] [--device cpu] [--trial] [NAME ...]
+
+The table is stored as models-cpu or models-cuda; see `publish`. A trial, or a run of some models, is only printed.
 """
 
 import argparse
 import statistics
-import time
+from functools import partial
 
 import torch
 
+from benchmarks.speed.publish import publish
+from benchmarks.speed.timing import interleaved, ratio
 from focuskit_pointcloud.models.gdanet import GDANet
 from focuskit_pointcloud.models.pointcnn import PointCNN
 from focuskit_pointcloud.models.pointnet import PointNet, PointNetTNet
@@ -28,7 +32,7 @@ TWINS = {
 
 
 def settled(model, points):
-    """The model in eval mode with norm statistics of these points, so that features have a trained model's scale."""
+    """Give the model in eval mode with norm statistics of these points, as a trained model has."""
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm1d):
             module.momentum = 1.0
@@ -36,35 +40,38 @@ def settled(model, points):
     return model.eval()
 
 
-def milliseconds(model, points, clock):
-    start = clock()
-    model(points).sum().item()
-    return 1e3 * (clock() - start) / len(points)
-
-
 @torch.no_grad()
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(TWINS))
+    parser.add_argument("names", nargs="*", default=[])
     for option, default in {"--points": 1024, "--batch": 8, "--rounds": 7, "--device": "cpu"}.items():
         parser.add_argument(option, type=type(default), default=default)
+    parser.add_argument("--trial", action="store_true")
     arguments = parser.parse_args()
-    clock = time.process_time if arguments.device == "cpu" and torch.get_num_threads() == 1 else time.perf_counter
     torch.manual_seed(0)
     points = torch.nn.functional.normalize(torch.randn(arguments.batch, arguments.points, 3), dim=2)
     points = (points * (0.3 + 0.7 * torch.rand(arguments.batch, 1, 3))).to(arguments.device)
-    print(f"{arguments.batch} x {arguments.points} points, {arguments.device}, {torch.get_num_threads()} threads\n")
-    print("| model | plain, ms a cloud | focuskit, ms a cloud | ratio, median (range) |\n|---|---|---|---|")
-    for name in arguments.names:
+    rows, seconds = [], {}
+    for name in arguments.names or TWINS:
         fast, plain = (build().to(arguments.device) for build in TWINS[name])
         plain.eval().load_state_dict(settled(fast, points).state_dict())
-        rounds = [[milliseconds(model, points, clock) for model in (plain, fast)] for _ in range(arguments.rounds + 1)]
-        slow, quick = zip(*rounds[1:], strict=True)
-        ratios = [a / b for a, b in rounds[1:]]
-        print(
-            f"| {name} | {statistics.median(slow):.1f} | {statistics.median(quick):.1f} "
-            f"| {statistics.median(ratios):.1f}x ({min(ratios):.1f} to {max(ratios):.1f}) |"
-        )
+        calls = {
+            "plain": partial(plain, points),
+            "ours": partial(fast, points),
+            "plain, one cloud": partial(plain, points[:1]),
+            "ours, one cloud": partial(fast, points[:1]),
+        }
+        times = seconds[name] = interleaved(calls, arguments.rounds, arguments.device)
+        each = [1e3 * statistics.median(times[side]) / len(points) for side in ("ours", "plain")]
+        alone = ratio(times["plain, one cloud"], times["ours, one cloud"])
+        rows.append([name, *each, ratio(times["plain"], times["ours"]), alone])
+    columns = {"model": "", "ours, ms a cloud": ".1f", "plain": ".1f", "plain / ours": "", "for one cloud": ""}
+    note = (
+        f"A batch is {arguments.batch} clouds of {arguments.points:,} points, and ratios are the median and range of "
+        f"{arguments.rounds} rounds."
+    )
+    trial = arguments.trial or bool(arguments.names)
+    publish(f"models-{points.device.type}", columns, rows, note, device=points.device, trial=trial, seconds=seconds)
 
 
 if __name__ == "__main__":

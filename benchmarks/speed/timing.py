@@ -9,7 +9,7 @@ import torch
 
 
 def seconds(call, device="cpu"):
-    """One call, to the end of the work it queued."""
+    """Time one call, to the end of the work it queued."""
     start = time.perf_counter()
     call()
     if torch.device(device).type == "cuda":
@@ -18,19 +18,19 @@ def seconds(call, device="cpu"):
 
 
 def interleaved(calls, rounds, device="cpu"):
-    """Each call's times over rounds in which all take turns, after one round to warm up."""
+    """Give each call's times over rounds in which all take turns, after one round to warm up."""
     times = [[seconds(call, device) for call in calls.values()] for _ in range(rounds + 1)]
     return dict(zip(calls, zip(*times[1:], strict=True), strict=True))
 
 
 def ratio(slow, fast):
-    """The median of the rounds' ratios, and their range."""
+    """Write the median of the rounds' ratios, and their range."""
     ratios = [one / other for one, other in zip(slow, fast, strict=True)]
     return f"{statistics.median(ratios):.1f}x ({min(ratios):.1f}-{max(ratios):.1f})"
 
 
 def peak_megabytes(call, device="cpu"):
-    """How far the call raises memory: allocated on a GPU, else resident, sampled each millisecond."""
+    """Measure how far the call raises memory: allocated on a GPU, else resident, sampled each millisecond."""
     if torch.device(device).type == "cuda":
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
@@ -43,7 +43,8 @@ def peak_megabytes(call, device="cpu"):
         while not done.wait(0.001):
             seen.append(process.memory_info().rss)
 
-    (watcher := threading.Thread(target=watch)).start()
+    watcher = threading.Thread(target=watch)
+    watcher.start()
     try:
         call()
     finally:

@@ -14,6 +14,12 @@ def reason_name(reason: str) -> str:
     return reason.partition(":")[0]
 
 
+def reason_aside(reason: str) -> str:
+    """Write a reason as its name, with the explanation in brackets."""
+    name, _, explanation = reason.partition(": ")
+    return f"{name} ({explanation})" if explanation else name
+
+
 def reason_sentences(reasons: Sequence[str]) -> str:
     """Write each reason as a sentence."""
     return " ".join(f"{reason[:1].upper()}{reason[1:]}." for reason in reasons)

@@ -143,7 +143,7 @@ def _findings(result: Predictions, ordered: list[Prediction], names: Mapping[str
         for reason in each.reasons:
             by_reason.setdefault(reason, []).append(names[each.file])
     lines = [
-        f"{judged.reason_sentences([reason])} This flags {words.listed(files, _NAMED)}."
+        f"Flagged as {judged.reason_aside(reason)}: {words.listed(files, _NAMED)}."
         for reason, files in by_reason.items()
     ]
     changes = [_change(each, names[each.file]) for each in ordered if each.changed]
