@@ -7,6 +7,7 @@ import numpy as np
 
 from focuskit.report import plots, samples, scores, words
 from focuskit.report.analysis import analysis_terms, settings
+from focuskit.report.findings import by_edit
 from focuskit.report.measures import PLAIN_MODEL, Answers, Measures, change, direction, sides, tested
 from focuskit.results.analysis import CLEAN, Analysis
 from focuskit.results.document import Cell, Estimate, Report, Stat, Table
@@ -40,6 +41,7 @@ def comparison_report(analyses: Mapping[str, Analysis]) -> Report:
     findings = [_finding(label, base, changes[label], _paired(side, first)) for label, side in others]
     if PLAIN_MODEL in rivals:
         findings.append(_against_plain(rivals, judged, what))
+    findings += [line for label, run in runs.items() for line in by_edit(run, label)]
     if any(len(run.corruptions) > len(shared) for run in runs.values()):
         findings.append(f"Only the corruptions that all runs share are compared: {words.listed(shared or ['none'])}.")
     published = _against_published(analyses)

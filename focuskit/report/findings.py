@@ -13,6 +13,7 @@ from focuskit.results.document import Estimate
 _LEAST_MOVE = 0.25  # standard deviations
 _FEW = 30  # samples, below which intervals are too narrow
 _NAMED = 8
+_DOING = {"dropped": "dropping elements", "turned": "turning the input", "voted": "voting"}
 
 
 def headline(measures: Measures) -> str:
@@ -29,7 +30,7 @@ def headline(measures: Measures) -> str:
 def findings(measures: Measures) -> list[str]:
     """Say what hurts, where focus goes, and what refocusing wins and costs by which edit, and what is flagged."""
     analysis = measures.analysis
-    lines = [_harm(measures), _focus(measures), _gains(measures), *_edits(measures)] if measures.corruptions else []
+    lines = [_harm(measures), _focus(measures), _gains(measures), *by_edit(measures)] if measures.corruptions else []
     lines.append(_flags(measures))
     if len(analysis.indices) < _FEW:
         lines.append(f"With {counted(len(analysis.indices), 'sample')} a set, all of this is a rough guide.")
@@ -86,16 +87,19 @@ def _gains(measures: Measures) -> str:
     return f"{subject} {won}. It {cost}."
 
 
-def _edits(measures: Measures) -> list[str]:
+def by_edit(measures: Measures, subject: str = "refocusing") -> list[str]:
+    """Split the gain under corruption by edit, if the policy has several."""
     steps = named_steps(measures)
-    if len(steps) < 2:
+    if len(steps) < 2 or not measures.corruptions:
         return []
-    gains = {name: step_gain(step, CORRUPTED) for name, step in steps.items()}
-    parts = [
-        f"{points(gain.value)}{'' if gain.significant else ' (not significant)'} from inputs that were {name}"
-        for name, gain in gains.items()
-    ]
-    return [f"Of the {points(measures.gain(CORRUPTED).value)} points under corruption, it has {listed(parts)}."]
+    parts = []
+    for name, step in steps.items():
+        gain = step_gain(step, CORRUPTED)
+        doubt = "" if gain.significant else " (not significant)"
+        source = _DOING.get(name, f"the step {step.name}")
+        parts.append(f"{points(gain.value)}{doubt} from {source}")
+    total = points(measures.gain(CORRUPTED).value)
+    return [f"Under corruption, {subject} gains {total} points: {listed(parts)}."]
 
 
 def _flags(measures: Measures) -> str:

@@ -3,6 +3,9 @@
 import base64
 import csv
 import json
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -107,11 +110,23 @@ def test_predict_gates_on_the_share_of_flagged_files(cli, scans, sigmas, code):
     assert cli("predict", *scans, "--alpha", sigmas, "--beta", sigmas, "--max-flagged", 0.5).code == code
 
 
-def test_the_documented_python_runs(tmp_path, monkeypatch):
+def test_the_how_to_runs(cli, tmp_path, monkeypatch):
     manual = (Path(__file__).parents[2] / "docs" / "how-to/reports.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
-    exec(manual.split("```python")[1].split("```")[0], {})
-    assert len(rows_of(tmp_path / "samples.csv")) == 24 and (tmp_path / "paper" / "overall.md").is_file()
+    Path("today").mkdir()
+    np.save("today/noise.npy", np.random.default_rng(0).standard_normal((1024, 3)) ** 3)
+    lines = re.findall(r"^focuskit (.*)", manual, re.MULTILINE)
+    codes = [cli(*line.replace("*", "noise").split()).code for line in lines]
+    assert codes == [0, 0, 0, 0, 3] and Path("paper/gains.tex").is_file()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
+    assert len(rows_of(tmp_path / "samples.csv")) == 24 and Path("paper/overall.md").is_file()
+    assert "8 samples" in Path("stream.html").read_text("utf-8")
+
+
+def test_predict_and_clean_do_not_import_matplotlib():
+    modules = "focuskit.predict, focuskit.report.terminal, focuskit.cli.predict, focuskit_pointcloud.outliers.report"
+    program = f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
 def test_attack_counts_the_clouds_it_fooled(cli, show, tmp_path):
@@ -126,3 +141,6 @@ def test_attack_counts_the_clouds_it_fooled(cli, show, tmp_path):
     fooled = sum(row["before"] == row["label"] != row["after"] for row in rows)
     expect(shown.locator(".card canvas")).to_have_count(3)
     expect(shown.locator(".card", has_text="fooled")).to_have_count(fooled)
+    expect(shown.locator("#before .key")).to_contain_text("200 dropped by the attack")
+    expect(shown.locator("#after .key")).to_have_text("● 824 points")
+    expect(shown.locator("#done")).to_have_text("The attack dropped 200 points.")
