@@ -16,7 +16,8 @@ class Input:
         invalid: those of them left out as NaN or infinite.
         notes: what else was done to the file that its user should know.
         name: of this sample within a file that holds several, such as its line number.
-        prior: `(classes,)`, added to the logits: what the file shows and the elements do not, such as its size.
+        measures: `(K,)`, what the file shows and the elements no longer do, such as an object's size.
+        prior: `(classes,)`, what those say for each class. It is added to the logits.
     """
 
     elements: Tensor
@@ -25,4 +26,5 @@ class Input:
     invalid: int = 0
     notes: tuple[str, ...] = ()
     name: str | None = None
+    measures: Tensor | None = None
     prior: Tensor | None = None

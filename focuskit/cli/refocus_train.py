@@ -10,17 +10,19 @@ from focuskit.cli import options, outputs
 
 def command(
     *,
-    arch: Annotated[str, Option(metavar="A", help="The architecture, such as compact or dgcnn.")] = "compact",
+    arch: Annotated[
+        str | None, Option(metavar="A", help="The architecture, such as dgcnn. [default: that of --init, or compact]")
+    ] = None,
     data: options.Data,
     out: Annotated[Path, Option(metavar="FILE", help="The checkpoint to write.")],
-    epochs: Annotated[int | None, Option(min=1, metavar="N", help="Instead of the recipe's.")] = None,
+    epochs: Annotated[int | None, Option(min=0, metavar="N", help="Instead of the recipe's.")] = None,
     limit: options.Limit = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
     plain: Annotated[bool, Option("--plain", help="Train without refocusing.")] = False,
-    init: Annotated[str | None, Option(metavar="M", help="Start from this model's weights.")] = None,
+    init: Annotated[str | None, Option(metavar="M", help="Start from this model, even with other classes.")] = None,
     recipe: Annotated[
-        str, Option(metavar="NAME", help="A schedule and methods, such as paper+epic+wolfmix.")
-    ] = "default",
+        str | None, Option(metavar="NAME", help="A schedule and methods, such as paper+epic+wolfmix.")
+    ] = None,
     step: Annotated[
         list[str] | None, Option(metavar="NAME", help="Instead of the recipe's steps on each batch; may be repeated.")
     ] = None,
@@ -37,15 +39,16 @@ def command(
     from focuskit.training.loop import Epoch
 
     def print_epoch(epoch: Epoch) -> None:
+        step = f"epoch {epoch.number}" if epoch.number else "new last layer"
         print(
-            f"epoch {epoch.number}: loss {epoch.loss:.4f}, validation loss {epoch.validation_loss:.4f}, "
+            f"{step}: loss {epoch.loss:.4f}, validation loss {epoch.validation_loss:.4f}, "
             f"accuracy {epoch.validation_accuracy:.1%}",
             flush=True,
         )
 
     outputs.check_apart([data, out, init or out], json=json)
     training = refocus_train(
-        arch,
+        arch or (None if init else "compact"),
         data,
         out,
         recipe=recipe,
@@ -64,4 +67,7 @@ def command(
         seed=seed,
     )
     options.write_json(json, training)
-    print(f"Wrote {out} with the weights of epoch {training.best.number}.")
+    for note in training.notes:
+        print(f"note: {note}")
+    kept = f"the weights of epoch {training.best.number}" if training.best.number else "a new last layer"
+    print(f"Wrote {out} with {kept}.")

@@ -10,6 +10,8 @@ from focuskit.data.samples import Samples, sample_indices
 from focuskit.support.errors import FocuskitError
 from focuskit.support.parts import Part, import_name
 
+NEW_CLASSES = "new-classes"  # the name of a modality's recipe for teaching a trained model other classes
+
 
 class _Given(str):
     """The name of a part that was given as an object. The object stays with it until the name is stored."""
@@ -41,6 +43,8 @@ class Recipe(BaseModel):
     A step, an influence or a policy may be given as an object. The recipe then shows and stores its name.
 
     Attributes:
+        epochs: passes over the data. With 0, a model that is given new classes gets only a new last layer.
+        head: `linear` asks the modality for one linear layer in place of the architecture's own head.
         steps: what is done to each batch, in order: the modality's augmentations, then `refocus`
             for the paper's Algorithm 2. Without that one, training is plain.
         smoothing: the share of each target that goes to the other classes.
@@ -53,7 +57,7 @@ class Recipe(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    epochs: int = Field(default=60, ge=1)
+    epochs: int = Field(default=60, ge=0)
     batch_size: int = Field(default=32, ge=1)
     optimizer: Literal["adamw", "sgd"] = "adamw"
     learning_rate: float = Field(default=2e-3, gt=0)
@@ -65,12 +69,13 @@ class Recipe(BaseModel):
     training_influence: Name | None = None
     policy: Name = "adaptive"
     validation: float = Field(default=0.05, gt=0, lt=1)
+    head: Literal["own", "linear"] = "own"
     keep: Literal["best", "last"] = "best"
     seed: int = Field(default=0, ge=0)
 
     def changed(self, **changes: Any) -> "Recipe":
         """A checked copy with these fields."""
-        return Recipe(**dict(self) | changes)
+        return Recipe(**{field: getattr(self, field) for field in self.model_fields_set} | changes)
 
     def plain(self) -> "Recipe":
         """The same without the steps that refocus. An ensemble `NAME-refocus` loses its refocusing member."""
@@ -88,8 +93,12 @@ def rate_share(done: float, warmup: float) -> float:
 
 def hold_out(samples: Samples, recipe: Recipe) -> tuple[Samples, Samples]:
     """The samples to train on and those to validate on. The split is the same for every seed."""
-    if len(samples) < 2:
-        raise FocuskitError(f"training needs at least 2 samples, got {len(samples)}")
-    count = min(math.ceil(recipe.validation * len(samples)), len(samples) - 1)
-    held = sample_indices(len(samples), count, seed=0)
+    held = held_rows(len(samples), recipe)
     return samples[np.setdiff1d(np.arange(len(samples)), held)], samples[held]
+
+
+def held_rows(count: int, recipe: Recipe) -> np.ndarray:
+    """The numbers of the samples to validate on, among `count`."""
+    if count < 2:
+        raise FocuskitError(f"training needs at least 2 samples, got {count}")
+    return sample_indices(count, min(math.ceil(recipe.validation * count), count - 1), seed=0)

@@ -5,6 +5,7 @@ import math
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Self
 
 import torch
 from pydantic import BaseModel
@@ -31,6 +32,11 @@ class Epoch(BaseModel):
     loss: float
     validation_loss: float
     validation_accuracy: float
+
+    @classmethod
+    def of(cls, number: int, loss: float, validation: tuple[float, float]) -> Self:
+        """An epoch with this training loss, and this validation loss and accuracy."""
+        return cls(number=number, loss=loss, validation_loss=validation[0], validation_accuracy=validation[1])
 
 
 class _Voters(nn.Module):
@@ -101,7 +107,8 @@ def train(
     for number in range(len(history), recipe.epochs):
         with seeded(device, recipe.seed, number):
             loss = _run_epoch(trainee, voters, training, recipe, chain, optimizer, classes, number)
-            epoch = _validate(refocuser, validation, recipe, number + 1, loss)
+            logits = validation_logits(refocuser, validation)
+        epoch = Epoch.of(number + 1, loss, scored(logits, validation.labels, recipe))
         history.append(epoch)
         if epoch is best_epoch(history, recipe):
             best = copy.deepcopy(module.state_dict())
@@ -144,7 +151,7 @@ def _run_epoch(
             group["lr"] = recipe.learning_rate * rate_share(done, recipe.warmup)
         own = part[rank::processes]  # may be none: the process then takes part with a weight of 0
         chosen = training[own if len(own) else part[:1]]
-        batch = TrainingBatch(chosen.elements, chosen.valid, functional.one_hot(chosen.labels, classes).float())
+        batch = TrainingBatch(chosen.elements, chosen.valid, functional.one_hot(chosen.labels, classes).float(), done)
         for step in chain:
             batch = step(batch, refocuser)
         logits = voters(batch.elements, batch.mask)
@@ -160,14 +167,16 @@ def _run_epoch(
     return float(total) / len(training)
 
 
-def _validate(refocuser: Refocuser, validation: Samples, recipe: Recipe, number: int, loss: float) -> Epoch:
-    logits = torch.cat([refocuser(batch.elements, batch.mask).logits for batch in validation.batches(256)])
-    return Epoch(
-        number=number,
-        loss=loss,
-        validation_loss=float(_loss(logits, validation.labels, recipe)),
-        validation_accuracy=float((logits.argmax(dim=1) == validation.labels).double().mean()),
-    )
+def validation_logits(refocuser: Refocuser, samples: Samples) -> Tensor:
+    """The logits `(M, classes)` under the refocuser's policy, on the CPU."""
+    batches = (batch.to(refocuser.network.device) for batch in samples.batches(256))
+    return torch.cat([refocuser.answer(*checked(batch.elements, batch.mask)).logits.cpu() for batch in batches])
+
+
+def scored(logits: Tensor, labels: Tensor, recipe: Recipe) -> tuple[float, float]:
+    """The loss and the accuracy of these logits."""
+    labels = labels.to(logits.device)
+    return float(_loss(logits, labels, recipe)), float((logits.argmax(dim=1) == labels).double().mean())
 
 
 def _loss(logits: Tensor, targets: Tensor, recipe: Recipe) -> Tensor:

@@ -1,0 +1,43 @@
+"""Finding which axis of a scan points up, where nothing fixes it."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from focuskit_pointcloud.io import Scan
+from focuskit_pointcloud.io.convention import Convention, normalise, sample_of
+from focuskit_pointcloud.io.standing import AXES, standing
+
+Familiarity = Callable[[Tensor], Tensor]
+"""Clouds `(K, N, 3)` in a model's convention to `(K,)` log-odds that each is what the model knows."""
+
+# These are log-odds, chosen on ModelNet40's validation clouds.
+_COMMON = torch.tensor([1.0 if axis in ("y", "z") else 0.0 for axis in AXES])
+_USUAL = 1.0  # for the axis that most files of a format have up
+_SHORTLIST = 4.0  # an axis that the shape puts this far behind the best is not shown to the model
+_FEWEST = 32  # points that make a shape
+
+
+def find_up(scans: Sequence[Scan], convention: Convention, familiarity: Familiarity | None, seed: int = 0) -> str:
+    """The up axis that these scans share.
+
+    The shapes rule out most axes. A model, if one is given, is shown the scans with each of the others up.
+    """
+    usual = scans[0].usual_up
+    samples = [sample_of(scan, convention, seed)[0] for scan in scans]
+    samples = [points for points in samples if len(points) >= _FEWEST]
+    if not samples:
+        return usual or "y"
+    scores = torch.stack([standing(torch.from_numpy(normalise(points)[0])) for points in samples]).mean(dim=0)
+    scores += _COMMON
+    if usual is not None:
+        scores[AXES.index(usual)] += _USUAL
+    close = scores >= scores.max() - _SHORTLIST
+    axes, scores = [axis for axis, listed in zip(AXES, close, strict=True) if listed], scores[close]
+    if familiarity is not None and len(axes) > 1:
+        for points in samples:
+            turned = np.stack([convention.place(points, axis)[0] for axis in axes])
+            scores += familiarity(torch.from_numpy(turned)) / len(samples)
+    return axes[int(scores.argmax())]
