@@ -20,7 +20,6 @@ from focuskit.influence import InfluenceProvider
 from focuskit.modality import Modality, Model
 from focuskit.modality.checkpoint import ModelCard, load_weights, read_checkpoint
 from focuskit.network import Network
-from focuskit.network.hooks import evaluating
 from focuskit.refocus.filter import random_subset
 
 _SAMPLES = 4
@@ -155,7 +154,7 @@ def _thinned(samples: Samples, network: Network) -> tuple[Tensor, Tensor, Tensor
 
 
 def _logits(network: Network, elements: Tensor, mask: Tensor) -> Tensor:
-    with evaluating(network.module), torch.no_grad():
+    with network.running():
         return network.logits(elements.to(network.device), mask.to(network.device))
 
 

@@ -39,7 +39,7 @@ class Faulty(InfluenceProvider):
         (lambda sizes, network: sizes * len(sizes), "batch mates"),
         (lambda sizes, network: sizes / sizes.sum(dim=1, keepdim=True), "masked elements"),
         (lambda sizes, network: torch.rand_like(sizes), "same scores again"),
-        (lambda sizes, network: network.module.register_forward_hook(lambda *_: None) and sizes, "hooks"),
+        (lambda sizes, network: sizes + 0 * network.module.head.bias.mul_(2).sum(), "weights"),
     ],
 )
 def test_a_faulty_provider_is_told_its_rule(score, rule):
@@ -59,6 +59,9 @@ def test_a_faulty_module_is_told_its_rule(pool, rule):
     class Pool(nn.Module):
         def forward(self, x, mask=None):
             return pool(x, torch.ones(x.shape[:2]) if mask is None else mask)
+
+        def logits_and_features(self, x, mask=None):  # so that it is taken at its word, and not probed
+            return self(x, mask), x
 
     samples = Samples(torch.randn(3, 12, 2), torch.arange(3), torch.arange(12) < torch.tensor([[8], [12], [10]]))
     with pytest.raises(AssertionError, match=rule):

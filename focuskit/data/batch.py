@@ -12,9 +12,18 @@ _CPU_ELEMENTS = 4096
 _GPU_ELEMENTS = 2**18
 
 
+def usable(device: torch.device) -> torch.device:
+    """The device, unless it lacks the float64 that focus is computed in."""
+    if device.type == "mps":
+        raise FocuskitError("device 'mps' has no float64, which focuskit needs; use the CPU")
+    return device
+
+
 def pad(samples: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Samples `(N_i, ...)` of any sizes as one batch and its mask."""
-    elements = pad_sequence(list(samples), batch_first=True)
+    if not len(samples):
+        raise FocuskitError("there are no samples to pad")
+    elements = pad_sequence([torch.as_tensor(sample) for sample in samples], batch_first=True)
     sizes = torch.tensor([len(sample) for sample in samples], device=elements.device)
     return elements, torch.arange(elements.shape[1], device=elements.device) < sizes[:, None]
 
@@ -37,6 +46,7 @@ def checked(elements: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
     """The batch with its padding zeroed, once every sample is known to be finite and not empty."""
     if elements.ndim < 2 or not len(elements):
         raise FocuskitError(f"expected a batch of shape (B, N, ...), got {tuple(elements.shape)}")
+    usable(elements.device)
     mask = full_mask(elements, mask)
     elements = elements.masked_fill(~along(mask, elements), 0)
     for faulty, cause in (

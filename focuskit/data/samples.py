@@ -1,6 +1,6 @@
 """Labelled samples in memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,7 +18,7 @@ class Samples:
 
     Attributes:
         elements: `(M, N, ...)`.
-        labels: `(M,)`, int64.
+        labels: `(M,)`, int64; `(M, N)` with a class for each element; or booleans `(M, classes)` for several labels.
         mask: `(M, N)`, or None if every element is valid.
         damaged: `(M, N)`, the elements that a corruption added or changed, where that is known.
         measures: `(M, K)`, what the files showed and the elements no longer do, such as an object's size.
@@ -55,6 +55,28 @@ class Samples:
 
     def _map(self, change: Callable[[Tensor], Tensor]) -> Self:
         return replace(self, **{name: change(part) for name, part in vars(self).items() if part is not None})
+
+
+def concatenate(parts: Sequence[Samples]) -> Samples:
+    """One set of all these samples, padded to the largest. What only some of them have is left out."""
+    if len(parts) == 1:
+        return parts[0]
+    labels = _stacked([part.labels for part in parts], -1)
+    whole = Samples(_stacked([part.elements for part in parts], 0), labels, _stacked([part.valid for part in parts], 0))
+    shared = [name for name in ("damaged", "measures") if all(getattr(part, name) is not None for part in parts)]
+    return replace(whole, **{name: _stacked([getattr(part, name) for part in parts], 0) for name in shared})
+
+
+def _stacked(tensors: list[Tensor], fill: int) -> Tensor:
+    """The tensors along their first axis, with each other axis filled up to the longest."""
+    if len({tensor.ndim for tensor in tensors}) > 1:
+        raise FocuskitError("the samples or their labels differ in their number of axes")
+    shape = map(max, zip(*(tensor.shape[1:] for tensor in tensors), strict=True))
+    whole, at = tensors[0].new_full((sum(map(len, tensors)), *shape), fill), 0
+    for tensor in tensors:
+        whole[(slice(at, at + len(tensor)), *map(slice, tensor.shape[1:]))] = tensor
+        at += len(tensor)
+    return whole
 
 
 def sample_indices(count: int, limit: int | None, seed: int) -> np.ndarray:

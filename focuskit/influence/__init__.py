@@ -7,6 +7,7 @@ from focuskit.influence.argmax import ArgmaxCount
 from focuskit.influence.base import Influence, InfluenceProvider
 from focuskit.influence.gradient import Captum
 from focuskit.influence.magnitude import FeatureMagnitude
+from focuskit.influence.surprise import SurpriseInfluence
 from focuskit.support import registry
 
 __all__ = ["PROVIDERS", "ArgmaxCount", "Captum", "FeatureMagnitude", "Influence", "InfluenceProvider", "provider"]
@@ -17,6 +18,7 @@ PROVIDERS: dict[str, Callable[..., InfluenceProvider]] = {
     "saliency": gradient.saliency,
     "input-x-gradient": gradient.input_x_gradient,
     "integrated-gradients": gradient.integrated_gradients,
+    "surprise": SurpriseInfluence,
 }
 
 

@@ -17,7 +17,7 @@ class Influence(NamedTuple):
     Attributes:
         scores: `(B, N)`, not negative, zero at padding.
         tiebreak: `(B, N)`; of two elements with one score, the one higher here counts for more.
-        logits: `(B, classes)`.
+        logits: `(B, classes)`, or `(B, N, classes)` from a model that answers for each element.
     """
 
     scores: Tensor
@@ -39,9 +39,13 @@ class InfluenceProvider(Part, ABC):
         """The influence on a few samples. Called in eval mode, without gradients."""
 
     def __call__(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
-        shared = network.module if self.reentrant and network.layer is None else None  # a layer is read by a hook
+        network.meet(elements, mask)
         with network.running():
-            network.record(elements, mask)
-            parts = in_parts(lambda part: self.measure(network, elements[part], mask[part]), elements, shared)
+            if network.awaited:  # a recording holds one pass, so the batch stays whole
+                parts = [self.measure(network, elements, mask)]
+            else:
+                shared = network.module if self.reentrant else None
+                parts = in_parts(lambda part: self.measure(network, elements[part], mask[part]), elements, shared)
+            network.record(elements, mask)  # in case the provider went round the network
         scores, tiebreak, logits = map(torch.cat, zip(*parts, strict=True))
         return Influence(scores.masked_fill(~mask, 0), tiebreak, logits)

@@ -43,32 +43,50 @@ class Captum(InfluenceProvider):
         return f"captum({', '.join([method, *options])})"
 
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
-        if not network.takes_mask and len(mask) > 1 and (mask.sum(dim=1) != mask[0].sum()).any():
-            # The module would be called once per size, and methods that hook its layers expect one call.
-            parts = (self.measure(network, *sample) for sample in zip(elements.split(1), mask.split(1), strict=True))
-            return Influence(*map(torch.cat, zip(*parts, strict=True)))
-        logits, embedded = network.logits(elements, mask), network.embed(elements)
-        with torch.enable_grad():
-            attribution = self.method(_Logits(network)).attribute(
-                embedded.clone().requires_grad_(),
-                target=logits.argmax(dim=1),
-                additional_forward_args=(elements, mask),
-                **self.options,
-            )
-        scores = attribution.detach().abs().reshape(*mask.shape, -1).sum(dim=2).float()
+        logits = network.logits(elements, mask)
+        # Methods that hook the module's layers expect one call of it.
+        step = len(mask) if network.in_one_call(elements, mask) else 1
+        with torch.inference_mode(False):
+            given = (each.clone().split(step) for each in (elements, mask, network.output.labels(logits)))
+            parts = [self._attribute(network, *part) for part in zip(*given, strict=True)]
+        scores, tiebreak = map(torch.cat, zip(*parts, strict=True))
+        return Influence(scores, tiebreak, logits)
+
+    def _attribute(self, network: Network, elements: Tensor, mask: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.no_grad():
+            embedded = network.embed(elements)
+        scored = _Scored(network)
+        try:
+            with torch.enable_grad():
+                attribution = self.method(scored).attribute(
+                    embedded.clone().requires_grad_(),
+                    target=answers if scored.plain else 0,
+                    additional_forward_args=(elements, mask, answers),
+                    **self.options,
+                )
+        except RuntimeError as error:
+            if isinstance(error, torch.OutOfMemoryError):
+                raise
+            raise FocuskitError(f"the model has no gradient for its input: {str(error).splitlines()[0]}") from error
+        scores = attribution.detach().abs().reshape(*mask.shape, -1).float().sum(dim=2)
         # Behind max pooling many gradients are exactly zero, so ties fall back on the elements.
-        return Influence(scores, embedded.reshape(*mask.shape, -1).norm(dim=2), logits)
+        return scores, embedded.reshape(*mask.shape, -1).float().norm(dim=2)
 
 
-class _Logits(torch.nn.Module):
-    """Methods such as DeepLIFT look for the layers inside what they are given."""
+class _Scored(torch.nn.Module):
+    """The logits, or the one score of any other kind of answer.
+
+    It is a module because methods such as DeepLIFT look for the layers inside what they are given.
+    """
 
     def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network, self.inner = network, network.module
+        self.network, self.inner, output = network, network.module, network.output
+        self.plain = output.scale == "logits" and not (output.single or output.per_element or output.multi_label)
 
-    def forward(self, embedded: Tensor, elements: Tensor, mask: Tensor) -> Tensor:
-        return self.network.logits_from(embedded, elements, mask)
+    def forward(self, embedded: Tensor, elements: Tensor, mask: Tensor, answers: Tensor) -> Tensor:
+        logits = self.network.logits_from(embedded, elements, mask)
+        return logits if self.plain else self.network.output.target(logits, answers, mask)[:, None]
 
 
 def saliency() -> Captum:

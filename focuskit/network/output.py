@@ -5,12 +5,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from focuskit.support.errors import FocuskitError
 
 Scale = Literal["logits", "probabilities", "log-probabilities"]
+MULTI_LABEL = "multi_label_classification"
+
+
+def problem_types(module: nn.Module) -> set[str | None]:
+    """What the config of a transformers model says that it is for, if the module is or holds such a model."""
+    configs = (getattr(part, "config", None) for part in (module, *module.children()))
+    return {getattr(config, "problem_type", None) for config in configs}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from focuskit.network.weights import check_fit
+from focuskit.network.weights import check_fit, prefixes, under
 from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.models.base import PointClassifier
 from focuskit_pointcloud.models.dgcnn import DGCNN
@@ -102,11 +102,14 @@ LAYOUTS = (
 
 def convert(state: Mapping[str, Tensor]) -> tuple[str, dict[str, Any], dict[str, Tensor]]:
     """The architecture that stored weights belong to, its options, and the weights under our names."""
-    layout = max(LAYOUTS, key=lambda layout: layout.overlap(state))
+    # A trainer's prefix, such as `model.`, begins most keys.
+    states = [under(state, prefix) for prefix in prefixes(state)]
+    pairs = [(layout, each) for each in states if 2 * len(each) >= len(state) for layout in LAYOUTS]
+    layout, state = max(pairs, key=lambda pair: pair[0].overlap(pair[1]))
     if layout.overlap(state) < 0.3:
         raise FocuskitError(
             f"its keys ({', '.join(list(state)[:3])}, ...) are not those of DGCNN, GDANet, RPC or PointNet; "
-            "for another network pass --model package.module:factory,weights=FILE --layer NAME"
+            "for another network pass --model package.module:factory,weights=FILE"
         )
     last = state.get(f"{list(layout.names.values())[-1]}.weight", torch.empty(40, 1))
     options = {"num_classes": len(last) if last.ndim == 2 else 40, **layout.options}

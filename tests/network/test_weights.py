@@ -1,4 +1,6 @@
 import argparse
+from collections import defaultdict
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from focuskit.network.weights import read_weights
+from focuskit.network.weights import load_foreign, read_weights
 from focuskit.support.errors import FocuskitError
 
 STATE = {"layer.weight": torch.arange(6.0).view(2, 3)}
@@ -78,3 +80,31 @@ def test_a_file_that_is_no_pickle_gives_no_warning_beside_its_error(tmp_path, re
     with pytest.raises(FocuskitError, match="not a checkpoint"):
         read_weights(path)
     assert not recwarn
+
+
+class Settings(dict):
+    """Like the attribute dicts in which trainers keep their options."""
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [Path("runs"), datetime(2020, 1, 1), Settings(rate=0.1), defaultdict(list, loss=[1]), torch.nn.CrossEntropyLoss()],
+)
+def test_objects_beside_the_weights_are_passed_over(tmp_path, beside):
+    torch.save({"state_dict": STATE, "args": argparse.Namespace(value=beside)}, tmp_path / "last.ckpt")
+    torch.testing.assert_close(read_weights(tmp_path / "last.ckpt"), STATE)
+
+
+@pytest.mark.parametrize("prefix", ["", "model.", "model._orig_mod.", "learner.backbone."])
+def test_a_prefix_that_all_the_modules_keys_have_is_taken_off(prefix):
+    module, stored = torch.nn.Linear(2, 2), torch.nn.Linear(2, 2).state_dict()
+    beside = {"loss.scale": torch.ones(2)} if prefix else {}
+    load_foreign(module, {prefix + key: value for key, value in stored.items()} | beside, "file")
+    torch.testing.assert_close(module.state_dict(), stored)
+
+
+def test_two_prefixes_that_fit_are_refused():
+    module = torch.nn.Linear(2, 2)
+    stored = {f"{who}.{key}": value for who in ("student", "teacher") for key, value in module.state_dict().items()}
+    with pytest.raises(FocuskitError, match=r"student\., teacher\."):
+        load_foreign(module, stored, "file")

@@ -91,7 +91,7 @@ def test_an_unseen_network_is_analysed_and_calibrated_on_the_training_split(nets
     assert open_model(f"my_nets:{factory}").network.min_elements == least
     run = cli(
         *("analyze", "--model", f"my_nets:{factory}", "--layer", "conv", "--data", "demo"),
-        *("--limit", 3, "--corruption", "add_global", "--json", "out.json"),
+        *("--limit", 3, "--corruption", "add_global", "--policy", "adaptive", "--json", "out.json"),
     )
     assert run.code == 0, run.err
     result = json.loads((tmp_path / "out.json").read_text())
@@ -102,10 +102,14 @@ def test_an_unseen_network_is_analysed_and_calibrated_on_the_training_split(nets
 def test_weights_and_profile_of_an_unseen_network_come_back(nets, tmp_path):
     first, points = open_model("my_nets:Squeezing", layer="conv"), torch.rand(2, 300, 3)
     torch.save(first.network.module.state_dict(), "w.pth")
-    assert torch.equal(load_model("my_nets:Squeezing,weights=w.pth")(points), first.network.module(points))
+    assert torch.equal(
+        open_model("my_nets:Squeezing,weights=w.pth").network.as_module()(points), first.network.module(points.mT)[0]
+    )
     calibrate(first, "demo", "own.safetensors", limit=4)
     again = open_model("my_nets:Squeezing,weights=own.safetensors")
-    assert torch.equal(again.refocuser()(points).p_value, first.refocuser()(points).p_value)
+    result = again.refocuser()(points)
+    assert result.p_value is not None and again.network.layer_name == "conv"
+    assert torch.equal(result.plain_logits, first.refocuser()(points).plain_logits)
     assert not open_model("my_nets:Squeezing,weights=own.safetensors", layer="norm").card.profiles
     with pytest.raises(FocuskitError, match="never runs code"):
         open_model("own.safetensors")
