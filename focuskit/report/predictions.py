@@ -42,7 +42,7 @@ def predictions_report(result: Predictions) -> Report:
     ordered = sorted(result.predictions, key=_merit)
     names = words.short_names([each.file for each in (*ordered, *result.failures)])
     checked = any(each.verdict for each in ordered)
-    cards = [_card(each, names[each.file], getattr(result, "classes", [])) for each in ordered]
+    cards = [_card(each, names[each.file], result.classes) for each in ordered]
     counts = {
         "files": len(ordered) + len(result.failures),
         "not read": len(result.failures),
