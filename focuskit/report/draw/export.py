@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from focuskit.report.draw import figures, tables
-from focuskit.results.document import Report
+from focuskit.results.document import Figure, Report
 from focuskit.support.files import atomic, write_text
 from focuskit.support.guard import guard
 from focuskit.support.kinds import Kind
@@ -26,7 +26,8 @@ def export(report: Report, folder: Path, formats: Sequence[str] | None = None) -
     """
     for suffix in formats or ():
         choose("format", suffix, _FORMATS)
-    texts, drawings = {}, {}
+    texts: dict[Path, str] = {}
+    drawings: dict[Path, Figure] = {}
     for suffix in formats or _FORMATS:
         if suffix in _TABLES:
             texts |= {folder / f"{table.name}.{suffix}": _TABLES[suffix](table) for table in report.tables}
