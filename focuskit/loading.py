@@ -64,7 +64,7 @@ def _adopted(made: Made) -> Model:
         for modality in installed().values():
             try:
                 wanted = made.stored is None or made.stored.modality == modality.name
-                model = (modality.adopt(made) or modality.open_foreign(made.name, made.layer)) if wanted else None
+                model = modality.adopt(made) if wanted else None
             except Declined as error:
                 declined[modality.name], model = str(error), None
             if model is not None:

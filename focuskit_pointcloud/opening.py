@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from focuskit.modality import Modality, Model
 from focuskit.modality.checkpoint import read_checkpoint
-from focuskit.modality.factory import Declined, Made, foreign_card, make, split_settings, with_class_names
+from focuskit.modality.factory import Declined, Made, foreign_card, split_settings, with_class_names
 from focuskit.modality.recipe import Recipe
 from focuskit.network import Network
 from focuskit.network.runner import ModelFailed
@@ -26,11 +26,11 @@ from focuskit_pointcloud.data import modelnet40, scanobjectnn, shapenet
 from focuskit_pointcloud.data.base import POINTS
 from focuskit_pointcloud.io.convention import DEFAULTS
 from focuskit_pointcloud.methods.recipes import RECIPES
+from focuskit_pointcloud.models.channels import COLUMNS
 from focuskit_pointcloud.models.foreign import convert
 
 _USUAL_CLASSES = {len(known.CLASSES): known.CLASSES for known in (modelnet40, scanobjectnn, shapenet)}
 _LAYOUTS = {"bn3": "last", "b3n": "first"}
-_WIDTHS = {"normals": 3, "colour": 3, "intensity": 1}
 _MOST_CHANNELS = 12
 
 # Forks of one network store the same keys but compute differently. These are their differences, and their files' names.
@@ -47,8 +47,7 @@ def open_foreign(name: str, layer: str | None, modality: Modality) -> Model | No
     target, settings = split_settings(name)
     path, classes, code = Path(target), settings.pop("classes", None), settings.pop("code", None)
     if not path.is_file():
-        made = make(name, layer)
-        return made and adopt(made, modality)
+        return None
     if read_checkpoint(path):
         raise FocuskitError(f"{path} is a focuskit checkpoint, which holds its own settings")
     state = read_weights(path)
@@ -83,7 +82,7 @@ def adopt(made: Made, modality: Modality) -> Model | None:
         convention["points"] = _whole("points", made.settings["points"], 2**20)
     if "channels" in made.settings:
         convention["attributes"] = made.settings["channels"].split("+")
-        convention["channels"] = sum(choose("channels", each, _WIDTHS) for each in convention["attributes"])
+        convention["channels"] = sum(len(choose("channels", each, COLUMNS)) for each in convention["attributes"])
     layouts = [said] if said in _LAYOUTS else [convention["input"]] if "input" in convention else list(_LAYOUTS)
     size, faults = convention.get("points", POINTS), []
     for extra in [convention["channels"]] if "channels" in convention else range(_MOST_CHANNELS - 2):

@@ -4,6 +4,7 @@ Shapes suggest readings. A reading counts only if changing one element changes t
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -284,9 +285,14 @@ def _outermost(found: dict[Site, list[Reading]]) -> list[Site]:
     """The wide sites of the outermost modules, of which there are at least three, and the very last wide one."""
     widths = {site: max(each.channels for each in readings) for site, readings in found.items()}
     wide = [site for site, width in widths.items() if width >= min(8, max(widths.values()))]
-    depths = sorted(site.name.count(".") for site in wide)
+    depths = sorted(map(_depth, wide))
     deepest = depths[min(2, len(depths) - 1)] if depths else 0
-    return [site for site in wide if site.name.count(".") <= deepest or site == wide[-1]]
+    return [site for site in wide if _depth(site) <= deepest or site == wide[-1]]
+
+
+def _depth(site: Site) -> int:
+    """How deep in the module's tree a site is. The blocks of a list, such as `blocks.3`, count as the list."""
+    return re.sub(r"\.\d+$", "", site.name).count(".")
 
 
 def _spread(items: list[T], count: int) -> list[T]:
