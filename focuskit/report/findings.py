@@ -41,7 +41,7 @@ def _change(gain: Estimate, before: float, after: float, what: str) -> str:
     if gain.significant:
         verb = "raises" if gain.value > 0 else "lowers"
         return f"{verb} {what} from {percent(before)} to {percent(after)}"
-    if abs(after - before) < 1e-12:
+    if percent(before) == percent(after):
         return f"leaves {what} at {percent(after)}"
     return f"does not clearly change {what} ({percent(before)} to {percent(after)})"
 
@@ -49,7 +49,8 @@ def _change(gain: Estimate, before: float, after: float, what: str) -> str:
 def _harm(measures: Measures) -> str:
     harms = {name: measures.harm(name) for name in measures.corruptions}
     accuracy = measures.analysis.plain.clean_accuracy
-    start = f"Without refocusing, the model is right on {percent(accuracy)} of clean samples."
+    what = "its answers about clean samples" if measures.partial else "clean samples"
+    start = f"Without refocusing, the model is right on {percent(accuracy)} of {what}."
     hurting = _clear(harms, -1)
     if not hurting:
         return f"{start} No corruption clearly hurts it."
@@ -66,7 +67,7 @@ def _focus(measures: Measures) -> str:
     rows, parts = {row.name: row for row in measures.analysis.corruptions}, []
     for sign, verb, side in ((1, "rises", "over"), (-1, "falls", "under")):
         shares = {name: getattr(rows[name], f"{side}_focused") for name in _clear(moves, sign)}
-        names = [f"{name} ({percent(share, 0)} {side}-focused)" for name, share in shares.items()]
+        names = [f"{name} ({percent(share, 0)} {side}-focused)" if share else name for name, share in shares.items()]
         if names:
             parts.append(f"{verb} under {listed(names, _NAMED)}")
     return (

@@ -40,7 +40,7 @@ _COLUMNS = {
 def predictions_report(result: Predictions) -> Report:
     """Give the report of the files, with those that are flagged or changed by refocusing first."""
     ordered = sorted(result.predictions, key=_merit)
-    names = words.short_names([each.file for each in (*ordered, *result.failures)])
+    names = words.short_names([each.file for each in ordered] + [each.file for each in result.failures])
     checked = any(each.verdict for each in ordered)
     cards = [_card(each, names[each.file], result.classes) for each in ordered]
     counts = {

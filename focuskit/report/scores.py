@@ -38,13 +38,14 @@ def gains(run: Measures) -> Table:
         [label, run.gain(name), *(step_gain(step, name) for step in split.values())] for label, name in names.items()
     ]
     total = f"gain ({next(iter(steps))})" if len(steps) == 1 else "gain"
-    order = "Each edit is credited with what it adds after the edits to its left. " if split else ""
+    order = f"The steps are {words.listed(step.name for step in split.values())}. " if split else ""
+    credit = "Each is credited with what it adds after those to its left. " if split else ""
     return Table(
         name="gains",
         title="What refocusing gains in accuracy" + (", by edit" if split else ""),
         columns={"corruption": ""} | dict.fromkeys([total, *split], "+.1%"),
         rows=rows,
-        note=order + words.STARS,
+        note=order + credit + words.STARS,
     )
 
 
@@ -53,7 +54,7 @@ def named_steps(run: Measures) -> dict[str, StepGain]:
     steps = run.analysis.steps
     if len({step.action for step in steps}) == len(steps):
         return {step.action: step for step in steps}
-    return {f"{at}. {step.action} by {step.name}": step for at, step in enumerate(steps, 1)}
+    return {f"{step.action} ({at})": step for at, step in enumerate(steps, 1)}
 
 
 def step_gain(step: StepGain, name: str | None) -> Estimate:

@@ -1,6 +1,9 @@
 """The report of a monitored stream."""
 
+from typing import Self
+
 import numpy as np
+from pydantic import model_validator
 
 from focuskit.report import words
 from focuskit.report.terms import terms
@@ -14,6 +17,12 @@ _WINDOW = 50  # samples
 
 class Stream(MonitorState, Reportable):
     """A monitor's state, as a result that has a page."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not len(self.flags) == len(self.evidence) <= self.seen:
+            raise ValueError("the history does not have a flag and an evidence for each sample")
+        return self
 
     @property
     def numbers(self) -> np.ndarray:
@@ -82,16 +91,16 @@ def _evidence(stream: Stream) -> Figure:
 
 
 def _flags(stream: Stream) -> Figure:
-    count = len(stream.flags)
-    shares = np.convolve(stream.flags, np.ones(_WINDOW))[:count] / np.arange(1, count + 1).clip(max=_WINDOW)
+    counts = np.convolve(stream.flags, np.ones(_WINDOW))[: len(stream.flags)]
     return Figure(
         name="flagged",
         title="Flagged samples",
-        caption=f"The share among the last {_WINDOW} samples at each moment. The dotted line is that of clean data.",
+        caption=f"How many of the last {_WINDOW} samples were flagged. The dotted line is the mean for clean data.",
         x_label="sample",
-        y_label="share flagged",
+        y_label=f"flagged of the last {_WINDOW}",
         x_format=",.0f",
-        panels=[_panel(stream, "flagged", shares, stream.flag_rate)],
+        y_format=".0f",
+        panels=[_panel(stream, "flagged", counts, _WINDOW * stream.flag_rate)],
     )
 
 

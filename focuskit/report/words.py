@@ -35,7 +35,7 @@ def percent(share: float, digits: int = 1) -> str:
 
 def points(change: float) -> str:
     """Write a signed change of a rate in percentage points."""
-    return f"{100 * change:+.1f}"
+    return f"{100 * change:+z.1f}"
 
 
 def gap(change: Estimate) -> str:
@@ -53,7 +53,8 @@ def rule(used: Rule) -> str:
 
 def short_names(files: Sequence[str]) -> dict[str, str]:
     """Give each file its name, after as many of its folders as tell it from the other files."""
-    names, left, depth = {}, set(files), 0
+    names: dict[str, str] = {}
+    left, depth = set(files), 0
     while left:
         depth += 1
         groups: dict[PurePath, list[str]] = {}

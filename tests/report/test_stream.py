@@ -22,8 +22,14 @@ def test_the_figures_keep_the_alarm_and_count_from_the_start_of_the_stream():
     curve = dict(zip(evidence.series[0].x, evidence.series[0].y, strict=True))
     assert (min(curve), max(curve), evidence.thresholds) == (1001, 3000, [2907])
     assert curve[2907] == pytest.approx(4.9) and evidence.reference == pytest.approx(4.605, abs=0.001)
-    assert (flags.series[0].y[0], flags.series[0].y[-1]) == (0, 1)
+    assert (flags.series[0].y[0], flags.series[0].y[-1]) == (0, 50)
     assert sum(record["alarm"] for record in stream.records()) == 94
+
+
+def test_a_damaged_history_gets_one_line(cli, tmp_path):
+    (tmp_path / "monitor.json").write_text(DRIFTED.model_copy(update={"flags": []}).model_dump_json())
+    ran = cli("report", tmp_path / "monitor.json")
+    assert ran.code == 1 and "is damaged" in ran.err
 
 
 def test_an_empty_stream_has_a_page():

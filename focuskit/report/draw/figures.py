@@ -36,6 +36,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.edgecolor": _GREY,
     "axes.axisbelow": True,
+    "axes.labelpad": 5.5,
     "axes.titlesize": 9,
     "axes.titlelocation": "left",
     "grid.color": "#e6e9ed",
@@ -96,10 +97,10 @@ def draw_panels(spec: Figure) -> Iterator[Drawn]:
     width, height = _size(spec)
     for at, panel in enumerate(spec.panels):
         longest = max((len(_short(name)) for name in panel.categories), default=0)
-        left, top = max(0.66, 0.2 + 0.075 * longest), 0.24 if panel.title else 0.08
+        left, top = max(0.7, 0.2 + 0.075 * longest), 0.24 if panel.title else 0.08
         with _styled():
             sheet = figure.Figure((width, height))
-            axes = sheet.add_axes((left / width, 0.42 / height, 1 - (left + 0.14) / width, 1 - (top + 0.42) / height))
+            axes = sheet.add_axes((left / width, 0.45 / height, 1 - (left + 0.14) / width, 1 - (top + 0.45) / height))
             _draw(axes, spec, panel, f"{spec.name}-{at}")
             text = io.StringIO()
             sheet.savefig(text, format="svg", metadata=_UNDATED["svg"], transparent=True)

@@ -18,15 +18,16 @@ _LATEX = str.maketrans(
 
 def shown(cell: Cell, style: str) -> str:
     """Write a cell for people to read. A significant difference gets a star."""
+    signed = style.replace("+.", "+z.")  # so that a tiny loss is not written as -0.0
     if isinstance(cell, Estimate):
         low, high = cell.interval
         star = "*" if cell.significant else ""
-        return f"{shown(cell.value, style)}{star} [{low:{style}}, {high:{style}}]"
+        return f"{shown(cell.value, style)}{star} [{low:{signed}}, {high:{signed}}]"
     if isinstance(cell, str):
         return cell
     if cell is None:
         return "-"
-    return percent(cell, int(style[1])) if style in (".0%", ".1%") else f"{cell:{style}}"
+    return percent(cell, int(style[1])) if style in (".0%", ".1%") else f"{cell:{signed}}"
 
 
 def shown_rows(table: Table) -> list[list[str]]:
