@@ -25,8 +25,10 @@ SPLITS = {
 _CLUTTER = (".", "__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini")
 _NOTES = ("readme", "license", "licence")
 # A folder of only such files holds notes or results, and is not a class.
-_PAPERWORK = (".csv", ".html", ".json", ".log", ".md", ".pdf", ".py", ".resume", ".safetensors", ".svg", ".tex")
-_PAPERWORK += (".txt", ".xml", ".yaml", ".yml")
+_PAPERWORK = (
+    ".csv", ".html", ".json", ".log", ".md", ".onnx", ".pdf", ".py",
+    ".resume", ".safetensors", ".svg", ".tex", ".txt", ".xml", ".yaml", ".yml",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
