@@ -1,13 +1,14 @@
 """Corruptions that suit elements of any kind. They leave every element in its place."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit.data.batch import along
+from focuskit.data.batch import along, close_up
 from focuskit.data.dataset import Corruption
 from focuskit.data.samples import Samples
 
@@ -58,3 +59,16 @@ def _run(mask: Tensor, share: float, random: np.random.Generator) -> Tensor:
     start = (torch.from_numpy(random.random(sizes.shape)) * (sizes - length + 1)).floor()
     place = mask.cumsum(dim=1) - 1
     return mask & (start <= place) & (place < start + length)
+
+
+def within(samples: Samples, most: int | None) -> Samples:
+    """The samples for a model that takes at most so many elements. Added ones take the place of the first."""
+    excess = 0 if most is None else samples.elements.shape[1] - most
+    if excess <= 0:
+        return samples
+    valid = samples.valid
+    stays = valid & (valid.cumsum(dim=1) > valid.sum(dim=1, keepdim=True) - (valid.shape[1] - excess))
+    elements, mask = close_up(samples.elements, stays)
+    labels = close_up(samples.labels, stays)[0] if samples.labels.shape == valid.shape else samples.labels
+    damaged = None if samples.damaged is None else close_up(samples.damaged, stays)[0]
+    return replace(samples, elements=elements, labels=labels, mask=mask, damaged=damaged)

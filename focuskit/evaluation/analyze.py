@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from focuskit.data.damage import within
 from focuskit.data.dataset import Corruption, Dataset
 from focuskit.data.samples import Samples, sample_indices
 from focuskit.evaluation.examples import view_of
@@ -74,7 +75,7 @@ def analyze(
     def run(number: int) -> SetResult:
         name, level = wanted[number]
         samples = test.sample(limit, seed) if name == CLEAN else data.corrupted(name, level, seed, limit)
-        samples = model.relabelled(samples, data)
+        samples = model.relabelled(within(samples, refocuser.network.max_elements), data)
         with seeded(refocuser.network.device, seed, number):
             result, worst = run_set(refocuser, samples, name, level, examples)
         result.examples = _examples(model, samples, worst, MOST_BYTES // len(wanted))

@@ -9,15 +9,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from focuskit import loading
 from focuskit.data.batch import checked
 from focuskit.data.dataset import Dataset, Split
 from focuskit.data.samples import Samples, sample_indices
 from focuskit.influence import InfluenceProvider
-from focuskit.loading import find_data, open_data, open_model
+from focuskit.loading import find_data, model_around, open_data, open_model
 from focuskit.modality import Model
 from focuskit.modality.base import ModelRefocuser
-from focuskit.refocus.calibration import samples_of
 from focuskit.refocus.policies import PolicyLike
 from focuskit.refocus.refocuser import Refocuser
 from focuskit.refocus.trials import trials_for
@@ -68,7 +66,7 @@ def open_subject(
 
 def _in_memory(model: Model | None, refocuser: Refocuser, data: Any) -> tuple[Model, Refocuser, Dataset]:
     network = refocuser.network
-    samples, title = samples_of(network, data), "the given samples"
+    samples, title = network.samples(data).to(torch.device("cpu")), "the given samples"
     model = model or _around(refocuser, samples)
     if refocuser.profile is None and len(samples) < 4:
         raise FocuskitError(f"{len(samples)} samples are too few to calibrate on half of them; calibrate first")
@@ -89,4 +87,4 @@ def _in_memory(model: Model | None, refocuser: Refocuser, data: Any) -> tuple[Mo
 def _around(refocuser: Refocuser, samples: Samples) -> Model:
     few = samples[:2].to(refocuser.network.device)
     classes = refocuser.classify(few.elements, few.valid).shape[-1]
-    return loading.model_around(refocuser.network, type(refocuser.network.module).__name__, classes)
+    return model_around(refocuser.network, type(refocuser.network.module).__name__, classes)

@@ -172,6 +172,8 @@ class Model:
 
     def trial_damage(self, data: Dataset) -> Mapping[str, Corruption] | None:
         """The data's corruptions that calibration tries policies on, or None for those of the model's kind."""
+        if self.network.output.per_element:  # its answers are compared row by row
+            return None
         return {name: data.corruptions[name] for name in data.suite if name in data.corruptions} or None
 
     def for_data(self, data: Dataset) -> "Model":

@@ -1,20 +1,19 @@
 """Showing a judge clean samples of several sizes."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import torch
 
-from focuskit.data.batch import cache_sized, pad
+from focuskit.data.batch import cache_sized
 from focuskit.data.samples import Samples
 from focuskit.kernels.memo import remembering
-from focuskit.network import Network
 from focuskit.refocus.filter import random_subset
 from focuskit.refocus.reader import Reader
 from focuskit.verdict.detector import Evidence
 from focuskit.verdict.fitting import Read
 from focuskit.verdict.judge import Judge
 
+CALIBRATION_SAMPLES = 2000
 THINNED = (1.0, 0.85, 0.7, 0.5, 0.35, 0.25, 0.125)
 
 
@@ -37,13 +36,3 @@ def passes(reader: Reader, samples: Samples, seed: int) -> Read:
 def with_profile(reader: Reader, samples: Samples, shares: Sequence[float], seed: int) -> Judge:
     """The reader's judge with a profile for the reader's influence. Its detectors stay, as they serve every one."""
     return reader.judge.fit_focus(passes(reader, samples, seed), shares, reader.provider.name)
-
-
-def samples_of(network: Network, data: Any) -> Samples:
-    """A user's data as samples on the CPU."""
-    batches = list(network.batches(data))
-    elements, mask = pad(
-        [sample[valid] for each, masks, _ in batches for sample, valid in zip(each, masks, strict=True)]
-    )
-    labels = torch.cat([torch.full((len(each),), -1) if labels is None else labels for each, _, labels in batches])
-    return Samples(elements, labels, mask).to(torch.device("cpu"))

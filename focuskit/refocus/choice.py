@@ -10,8 +10,10 @@ import torch
 from torch import Tensor
 
 from focuskit.data.batch import checked
+from focuskit.data.damage import within
 from focuskit.data.dataset import Corruption
 from focuskit.data.samples import Samples
+from focuskit.network import Network
 from focuskit.network.output import Output
 from focuskit.refocus import policies
 from focuskit.refocus.calibration import passes, with_profile
@@ -62,7 +64,7 @@ def choose(
     order = np.random.default_rng(seed).permutation(len(samples))
     fitting, clean = np.split(order, [min(_FIT, len(samples) // 3)])
     fit_on, tried_on = samples[fitting], samples[clean[:_CLEAN]]
-    batches = _batches(tried_on, trials.corruptions, readers[0].network.device, seed)
+    batches = _batches(tried_on, trials.corruptions, readers[0].network, seed)
 
     first = readers[0]
     judge = first.judge.fit(passes(first, fit_on, seed), (1.0,), first.provider.name, first.network.layers())
@@ -106,16 +108,16 @@ def choose(
     )
 
 
-def _batches(clean: Samples, corruptions: Mapping[str, Corruption], device: torch.device, seed: int) -> list[_Batch]:
+def _batches(clean: Samples, corruptions: Mapping[str, Corruption], network: Network, seed: int) -> list[_Batch]:
     """The clean samples, and then each corruption at several levels, on rows that go round through them."""
-    random, levels = np.random.default_rng(seed), _LEVELS
-    count = max(1, min(len(clean), _DAMAGED // len(corruptions)) // len(levels))
+    random, device = np.random.default_rng(seed), network.device
+    count = max(1, min(len(clean), _DAMAGED // len(corruptions)) // len(_LEVELS))
     batches = [_Batch(None, np.arange(len(clean)), *checked(clean.elements.to(device), clean.mask))]
     turns = cycle(range(len(clean)))
     for name, corruption in corruptions.items():
-        for level in levels:
+        for level in _LEVELS:
             rows = np.array([next(turns) for _ in range(count)])
-            damaged = corruption(clean[rows], level, random)
+            damaged = within(corruption(clean[rows], level, random), network.max_elements)
             batches.append(_Batch(name, rows, *checked(damaged.elements.to(device), damaged.mask)))
     return batches
 

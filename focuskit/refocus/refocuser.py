@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 
 from focuskit import influence as providers
@@ -14,7 +15,7 @@ from focuskit.influence import InfluenceProvider
 from focuskit.influence.surprise import SurpriseInfluence
 from focuskit.network import Network
 from focuskit.refocus import policies
-from focuskit.refocus.calibration import THINNED, passes, samples_of
+from focuskit.refocus.calibration import CALIBRATION_SAMPLES, THINNED, passes
 from focuskit.refocus.choice import choose
 from focuskit.refocus.policy import Outcome, Stage
 from focuskit.refocus.presets import Auto
@@ -108,6 +109,7 @@ class Refocuser(Reader):
 
     def answer(self, elements: Tensor, mask: Tensor) -> Refocused:
         """The result for checked elements and their mask, with logits as `Network.logits` gives them."""
+        self.network.meet(elements, mask)
         self._settle_influence()
         elements = self.conform(elements, mask)
         with self.network.running():
@@ -130,6 +132,7 @@ class Refocuser(Reader):
         shares: Sequence[float] = THINNED,
         seed: int = 0,
         *,
+        limit: int | None = CALIBRATION_SAMPLES,
         corruptions: Mapping[str, Corruption] | None = None,
         detectors: Sequence[Detector] = (),
         training: Any = None,
@@ -139,17 +142,18 @@ class Refocuser(Reader):
 
         Under the policy `auto`, it also tries policies on damaged copies of the data, with each influence
         and layer unless you named one. It takes the best that wins there at no clear cost on the clean
-        data, or else `none`. `print(refocuser.evidence)` then shows what was found.
+        data, or else `none`. `print(refocuser)` then shows what was found.
 
         Args:
             data: what the module takes, as one batch, a list, a data set or a loader, with or without labels.
             shares: each sample is also seen thinned at random to these shares, since focus depends on size.
+            limit: use a seeded choice of at most this many samples.
             corruptions: the damage to try policies on, instead of that for the model's kind of element.
             detectors: your own, beside the standard ones.
             training: data that the model did train on. It adds to what is known as normal, and sets no threshold.
             trained: the model's head was fitted on `data`, so its confidence there is not used.
         """
-        samples = self._samples(data)
+        samples = self._samples(data, limit)
         self._settle_influence()
         trials = trials_for(self.network)
         if isinstance(self.policy, Auto) or self.evidence is not None:
@@ -164,10 +168,15 @@ class Refocuser(Reader):
             self.provider.name,
             self.network.layers(),
             more=[*trials.detectors, *detectors],
-            training=None if training is None else passes(self, self._samples(training), seed),
+            training=None if training is None else passes(self, self._samples(training, limit), seed),
             trained=trained,
         )
         return self
+
+    def __str__(self) -> str:
+        """What was found out about the model, and what it is used with."""
+        used = self.evidence or f"The influence is {self.provider.name}, and the policy {self.policy.name}."
+        return f"{self.network.describe()}\n{used}"
 
     def changed(
         self,
@@ -186,8 +195,8 @@ class Refocuser(Reader):
         other.judge = replace(other.judge, rule=rule or self.rule)
         return other
 
-    def _samples(self, data: Any) -> Samples:
-        samples = samples_of(self.network, data)
+    def _samples(self, data: Any, limit: int | None) -> Samples:
+        samples = self.network.samples(data, limit).to(torch.device("cpu"))
         return replace(samples, elements=self.conform(samples.elements, samples.valid))
 
     def _settle_influence(self) -> None:

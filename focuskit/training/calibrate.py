@@ -10,6 +10,7 @@ from focuskit.data.samples import Samples
 from focuskit.influence import InfluenceProvider
 from focuskit.loading import open_data, open_model
 from focuskit.modality import Model
+from focuskit.refocus.calibration import CALIBRATION_SAMPLES
 from focuskit.refocus.policies import PolicyLike
 from focuskit.results.choice import Choice
 from focuskit.results.metrics import wilson
@@ -18,7 +19,6 @@ from focuskit.support.guard import guard
 from focuskit.verdict.profile import FocusProfile
 from focuskit.verdict.rules import CalibratedRule
 
-CALIBRATION_SAMPLES = 2000
 _CHECKED = 300
 
 
@@ -71,11 +71,11 @@ def calibrate(
     named = given.provider if influence is not None else None
 
     split, samples = "train", model.held_out(data).sample(limit, seed)
-    profile = model.calibrate(samples, named, seed, given.policy, corruptions=model.trial_damage(data))
+    profile = model.calibrate(samples, named, seed, given.policy, limit=limit, corruptions=model.trial_damage(data))
     test = model.relabelled(data.split("test"), data)
     if _flags_too_many(model, named, test.sample(min(limit or _CHECKED, _CHECKED), seed)):
         split, samples = "test", test.sample(limit, seed)
-        profile = model.calibrate(samples, named, seed, given.policy, corruptions=model.trial_damage(data))
+        profile = model.calibrate(samples, named, seed, given.policy, limit=limit, corruptions=model.trial_damage(data))
     model.save(out)
     return Calibration(
         model=model.name,

@@ -49,16 +49,14 @@ def bags(count, positive):
 
 def test_no_answer_changes_before_calibration():
     x = spikes(sets(8), 1, None).elements
-    result = Refocuser(Largest(), "encoder")(x)
+    result = Refocuser(Largest())(x)
     assert result.kept.all() and result.logits.equal(Largest()(x))
 
 
 @pytest.mark.parametrize("labelled", [True, False])
 def test_repair_is_on_where_it_wins(labelled):
     data, test = sets(200), sets(100)
-    refocuser = Refocuser(Largest(), "encoder").calibrate(
-        data if labelled else data.elements, corruptions={"spikes": spikes}
-    )
+    refocuser = Refocuser(Largest()).calibrate(data if labelled else data.elements, corruptions={"spikes": spikes})
     result = refocuser(spikes(test, 1, None).elements)
     assert (result.plain_logits.argmax(dim=1) == test.labels).float().mean() < 0.5
     assert (result.logits.argmax(dim=1) == test.labels).float().mean() > 0.95
@@ -70,26 +68,24 @@ def test_repair_is_off_where_it_wins_nothing():
     def shifted(samples, level, random):
         return Samples(samples.elements.roll(1, dims=2), samples.labels)
 
-    refocuser = Refocuser(Largest(), "encoder").calibrate(sets(200), corruptions={"shifted": shifted})
+    refocuser = Refocuser(Largest()).calibrate(sets(200), corruptions={"shifted": shifted})
     assert refocuser.policy.name == "none" and refocuser.evidence.trials
     assert refocuser(spikes(sets(8), 1, None).elements).flagged.all()
 
 
 @pytest.mark.parametrize("positive", [0, 8, 30, 150])
 def test_a_model_that_rightly_rests_on_one_element_keeps_its_answers(positive):
-    refocuser, x = Refocuser(Witness(), "encoder").calibrate(bags(300, positive)), bags(200, 100)
+    refocuser, x = Refocuser(Witness()).calibrate(bags(300, positive)), bags(200, 100)
     assert (refocuser(x).logits.argmax(dim=1) == Witness()(x).argmax(dim=1)).float().mean() >= 0.995
 
 
 def test_what_is_named_stays():
-    refocuser = Refocuser(Largest(), "encoder", influence="feature-sum").calibrate(
-        sets(100), corruptions={"spikes": spikes}
-    )
+    refocuser = Refocuser(Largest(), influence="feature-sum").calibrate(sets(100), corruptions={"spikes": spikes})
     assert {trial.influence for trial in refocuser.evidence.trials} == {"feature-sum"}
-    named = Refocuser(Largest(), "encoder", policy="fixed:5").calibrate(sets(100))
+    named = Refocuser(Largest(), policy="fixed:5").calibrate(sets(100))
     assert named.policy.name == "fixed:5" and named.evidence is None
 
 
 def test_too_few_samples_are_said_to_be():
-    refocuser = Refocuser(Largest(), "encoder").calibrate(sets(12))
+    refocuser = Refocuser(Largest()).calibrate(sets(12))
     assert refocuser.policy.name == "none" and "at least 20 samples" in refocuser.evidence.reason

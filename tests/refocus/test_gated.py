@@ -11,13 +11,15 @@ from focuskit.refocus.filter import count_for_focus
 class Loudest(nn.Module):
     """Features are the elements themselves. Counts the samples it is run on."""
 
-    runs = 0
+    def __init__(self):
+        super().__init__()
+        self.runs = []
 
     def forward(self, x, mask=None):
         return self.logits_and_features(x, mask)[0]
 
     def logits_and_features(self, x, mask=None):
-        self.runs += len(x)
+        self.runs.append(len(x))
         return (x if mask is None else x * mask[..., None]).amax(dim=1), x
 
 
@@ -37,9 +39,9 @@ def test_trim_is_found_by_name_in_the_core(calibrated):
 def test_only_high_focus_costs_a_second_pass(calibrated):
     refocuser, x = calibrated("gated:3"), torch.rand(4, 200, 2)
     x[1, 7], x[2] = 30, 1  # an outlier, and a sample with no focus at all
-    refocuser.network.module.runs = 0
+    refocuser.network.module.runs.clear()
     result = refocuser(x)
-    assert refocuser.network.module.runs == 5
+    assert sum(refocuser.network.module.runs) == 5
     assert result.kept.all(dim=1).tolist() == [True, False, True, True] and not result.kept[1, 7]
     assert result.plain_logits.max() == 30 and result.logits.max() <= 1
 

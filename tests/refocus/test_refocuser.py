@@ -104,7 +104,6 @@ def test_calibration_on_a_loader_gives_verdicts():
         (lambda: Refocuser(Foreign(), "body")(torch.ones(1, 2, 3), torch.zeros(1, 2)), "no elements"),
         (lambda: Refocuser(Foreign(), "bodi"), "closest are: body"),
         (lambda: Refocuser(Foreign(), "head")(torch.ones(1, 9, 3)), "not a feature vector for each"),
-        (lambda: Refocuser(Foreign())(torch.ones(1, 9, 3)), "name the layer"),
         (lambda: Refocuser(Foreign(), policy="fixed:many"), "expected fixed:COUNT"),
     ],
 )
