@@ -31,8 +31,8 @@ def command(
         opened, data, out, influence=influence, policy=policy, limit=limit or CALIBRATION_SAMPLES, seed=seed
     )
     options.write_json(json, result)
-    if result.network:
-        print(result.network)
+    for line in filter(None, [result.network, *result.notes]):
+        print(line)
     for known in result.profile.sizes:
         print(f"{known.size:7.0f} elements: focus {known.mean:.3f}, sd {known.sd:.3f} ({known.count} samples)")
     if result.evidence:

@@ -97,6 +97,7 @@ def analyze(
         refocused=summarise(sets, "refocused", data.baseline),
         corruptions=corruption_rows(sets, data.baseline),
         steps=step_gains(sets, data.baseline),
+        notes=list(data.notes),
         network=model.described(refocuser),
         published=model.modality.published.get(data.baseline.name, {}) if data.baseline else {},
         profile=refocuser.profile,

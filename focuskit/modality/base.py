@@ -164,11 +164,14 @@ class Model:
     def held_out(self, data: Dataset) -> Samples:
         """The data's training split with this model's labels, less what the model is known to have trained on."""
         samples = self.relabelled(data.split("train"), data)
-        if self.card.recipe is None or len(samples) < 2:
+        if self.card.recipe is None or not self.card.recipe.epochs or len(samples) < 2:
             return samples
         validation = hold_out(samples, self.card.recipe)[1]
-        trained = (self.card.trained_on or "").startswith(data.title)
-        return validation if len(validation) >= (_FEWEST if trained else _PLENTY) else samples
+        return validation if len(validation) >= (_FEWEST if self.trained_on(data) else _PLENTY) else samples
+
+    def trained_on(self, data: Dataset) -> bool:
+        """Whether the card says that the model was trained on this data."""
+        return (self.card.trained_on or "").partition(", starting from")[0] == data.title
 
     def trial_damage(self, data: Dataset) -> Mapping[str, Corruption] | None:
         """The data's corruptions that calibration tries policies on, or None for those of the model's kind."""

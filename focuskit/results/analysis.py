@@ -197,6 +197,7 @@ class Analysis(Reportable):
         corruptions: the clean row first.
         steps: the gain, split by the policy's steps.
         network: what was found out about the model, in plain words.
+        notes: what was inferred about the data.
         published: others' corruption errors against the same baseline, by method.
     """
 
@@ -217,6 +218,7 @@ class Analysis(Reportable):
     corruptions: list[CorruptionResult]
     steps: list[StepGain] = Field(default=[], repr=False)
     network: str | None = None
+    notes: list[str] = Field(default=[])
     published: Mapping[str, Mapping[str, float]] = Field(default={}, repr=False)
     profile: FocusProfile = Field(repr=False)
     indices: list[int] = Field(repr=False)

@@ -29,6 +29,7 @@ class Calibration(BaseModel):
         split: the data's split that was calibrated on.
         evidence: why the influence and the policy were chosen, if they were.
         network: what was found out about the model, in plain words.
+        notes: what was inferred about the data.
     """
 
     model: str
@@ -39,6 +40,7 @@ class Calibration(BaseModel):
     split: str = "train"
     evidence: Choice | None = None
     network: str | None = None
+    notes: list[str] = []
 
 
 def calibrate(
@@ -71,11 +73,13 @@ def calibrate(
     named = given.provider if influence is not None else None
 
     split, samples = "train", model.held_out(data).sample(limit, seed)
-    profile = model.calibrate(samples, named, seed, given.policy, limit=limit, corruptions=model.trial_damage(data))
+    options = {"limit": limit, "corruptions": model.trial_damage(data)}
+    trained = model.trained_on(data) and len(model.held_out(data)) == len(data.split("train"))
+    profile = model.calibrate(samples, named, seed, given.policy, trained=trained, **options)
     test = model.relabelled(data.split("test"), data)
     if _flags_too_many(model, named, test.sample(min(limit or _CHECKED, _CHECKED), seed)):
         split, samples = "test", test.sample(limit, seed)
-        profile = model.calibrate(samples, named, seed, given.policy, limit=limit, corruptions=model.trial_damage(data))
+        profile = model.calibrate(samples, named, seed, given.policy, **options)
     model.save(out)
     return Calibration(
         model=model.name,
@@ -85,6 +89,7 @@ def calibrate(
         profile=profile,
         split=split,
         evidence=None if model.card.evidence is None else Choice(**model.card.evidence),
+        notes=list(data.notes),
         network=model.described(given),
     )
 
