@@ -44,7 +44,7 @@ def by_sector(methods, chosen, move=lambda points: points):
         cloud, sectors = Neighbours(move(points)), np.where(labels == UNLABELLED, -1, sweeps.sectors(points))
         masks = [sectors == sector for sector in np.unique(sectors[sectors >= 0])]
         for name, method in methods.items():
-            found = method.scores_by_row(cloud) > 0
+            found = method.score(cloud)[cloud.inverse] > 0
             counts[name] += [[*count(found[mask], labels[mask] == 1), mask.sum()] for mask in masks]
     return {name: np.transpose(rows) for name, rows in counts.items()}
 

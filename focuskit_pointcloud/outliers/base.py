@@ -24,14 +24,15 @@ class Method(Part, ABC):
 
     def __call__(self, points: ArrayLike, origin: ArrayLike | None = None) -> np.ndarray:
         """Scores `(N,)` of finite points `(N, 3)`. `origin` is where the sensor stood, if that is known."""
-        return self.scores_by_row(Neighbours(points, origin))
+        cloud = Neighbours(points, origin)
+        return self.checked_score(cloud)[cloud.inverse]
 
-    def scores_by_row(self, cloud: Neighbours) -> np.ndarray:
-        """A score for each row that the cloud was made from."""
+    def checked_score(self, cloud: Neighbours) -> np.ndarray:
+        """What `score` gives, if that is a number for each point. A lone point is no outlier."""
         scores = np.asarray(self.score(cloud), float) if len(cloud) > 1 else np.array([-1.0])
         if scores.shape != (len(cloud),) or np.isnan(scores).any():
             raise FocuskitError(f"{type(self).__name__} must give a number for each of {len(cloud):,} points")
-        return scores[cloud.inverse]
+        return scores
 
     @abstractmethod
     def score(self, cloud: Neighbours) -> np.ndarray:

@@ -52,10 +52,9 @@ def clean(
     up = scan.up = up or scan.up
     method = build_method(method, model, up or "y", seed, device)
     cloud = Neighbours(scan.points if scan.valid.all() else scan.points[scan.valid], scan.origin)
-    if isinstance(method, Auto):
-        method = method.choose(cloud)
+    method, distinct = method.choose(cloud) if isinstance(method, Auto) else (method, method.checked_score(cloud))
     scores = np.full(len(scan.points), np.nan)
-    scores[scan.valid] = method.scores_by_row(cloud)
+    scores[scan.valid] = distinct[cloud.inverse]
     outliers, kept = scores > 0, int((scores <= 0).sum())
     if not kept and not mark:
         raise FocuskitError(f"{method.name} would remove every point of {file}; nothing was written")

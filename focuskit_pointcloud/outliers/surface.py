@@ -37,7 +37,7 @@ class Surface(Method):
 
     def score(self, cloud: Neighbours) -> np.ndarray:
         if len(cloud) <= NEIGHBOURS:  # too few to show a surface, so only gross outliers go
-            return Sor(2, 3.0).score(cloud)
+            return Sor(2, 3.0).checked_score(cloud)
         spacings, threshold = cloud.spacings(LINKS - 1), scorer.threshold(self.confidence)
         if len(cloud) < SCREENED_FROM:
             return _in_full(cloud, spacings, np.ones(len(cloud), bool)) - threshold

@@ -35,13 +35,32 @@ class Sweep(Method):
 
 @dataclass(frozen=True)
 class Auto(Method):
-    """`Sweep` for one sweep of a spinning lidar, and `Surface` for any other cloud."""
+    """`Sweep` for one sweep of a spinning lidar, and `Surface` for any other cloud.
+
+    A sweep whose outliers lie behind the scene as much as before it has no snow, and gets `Surface` too.
+    """
 
     keyword = "auto"
 
-    def choose(self, cloud: Neighbours) -> Method:
-        """The method that suits the cloud."""
-        return Surface() if cloud.sensor is None else Sweep()
-
     def score(self, cloud: Neighbours) -> np.ndarray:
-        return self.choose(cloud).score(cloud)
+        return self.choose(cloud)[1]
+
+    def choose(self, cloud: Neighbours) -> tuple[Method, np.ndarray]:
+        """The method that suits the cloud, and its score for each distinct point."""
+        if cloud.sensor is not None:
+            scores = Sweep().score(cloud)
+            if not _lie_behind(cloud, scores > 0):
+                return Sweep(), scores
+        return Surface(), Surface().score(cloud)
+
+
+def _lie_behind(cloud: Neighbours, outliers: np.ndarray) -> bool:
+    """Whether there are many outliers, and a third of them are farther than what the nearest other ray met."""
+    if not 0.004 < outliers.mean() < 1:
+        return False
+    offsets = cloud.points - cloud.viewpoint
+    ranges = np.linalg.norm(offsets, axis=1).clip(min=1e-300)
+    rays, scene = (offsets / ranges[:, None]).astype(np.float32), ~outliers
+    scene_rays, scene_ranges = rays[scene].T.copy(), ranges[scene]
+    tried = np.flatnonzero(outliers)[:: 1 + outliers.sum() // 200]
+    return bool(np.mean([ranges[row] > scene_ranges[(rays[row] @ scene_rays).argmax()] for row in tried]) > 1 / 3)

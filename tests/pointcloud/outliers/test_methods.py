@@ -15,7 +15,8 @@ def test_tiles_threads_order_and_duplicates_change_no_score(name, yard, monkeypa
     method, points = METHODS[name](), yard[0][:6000]
     rows, expected = np.random.default_rng(0).permutation(np.r_[:6000, :2500, [7] * 500]), method(points)
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    np.testing.assert_allclose(method.scores_by_row(Neighbours(points[rows], tile=900)), expected[rows], atol=1e-4)
+    cloud = Neighbours(points[rows], tile=900)
+    np.testing.assert_allclose(method.score(cloud)[cloud.inverse], expected[rows], atol=1e-4)
 
 
 @pytest.mark.filterwarnings("error")

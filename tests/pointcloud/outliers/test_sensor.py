@@ -59,3 +59,7 @@ def test_among_real_files_only_the_lidar_frame_is_a_sweep(test_data):
 def test_a_real_sweep_stored_far_from_its_sensor_is_placed(test_data):
     sensor = Neighbours(np.load(test_data / "semantickitti/000700.npz")["points"]).sensor
     np.testing.assert_allclose(sensor.origin, [0, -100, 0], atol=0.3)
+
+
+def test_a_real_sweep_in_whole_centimetres_is_still_one(test_data):
+    assert Neighbours(np.load(test_data / "wads/042223.npz")["points"].round(2)).sensor.origin.tolist() == [0, 0, 0]

@@ -37,4 +37,5 @@ def test_the_screen_spares_most_points_and_changes_few_verdicts(torus, f1, monke
     monkeypatch.setattr(surface, "SCREENED_FROM", 0)
     screened = Surface()(points)
     assert f1(screened > 0, unscreened > 0) > 0.99 and (np.abs(screened - unscreened) > 1e-3).mean() > 0.8
-    np.testing.assert_allclose(Surface().scores_by_row(Neighbours(points, tile=3000)), screened, atol=1e-4)
+    cloud = Neighbours(points, tile=3000)
+    np.testing.assert_allclose(Surface().score(cloud)[cloud.inverse], screened, atol=1e-4)

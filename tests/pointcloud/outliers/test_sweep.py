@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.train import snow_sweeps
 from focuskit_pointcloud.outliers import Auto, Surface, Sweep
+from focuskit_pointcloud.outliers.neighbours import Neighbours
 
 
 @settings(max_examples=5)
@@ -24,6 +25,11 @@ def test_a_higher_confidence_lowers_every_score(yard):
 
 def test_any_other_cloud_gets_surface(torus):
     np.testing.assert_array_equal(Auto()(torus(3000)), Surface()(torus(3000)))
+
+
+def test_a_sweep_with_strays_behind_its_walls_gets_surface(yard):
+    cloud = Neighbours(np.r_[yard[0][~yard[1]], np.random.default_rng(0).uniform(-60, 60, (500, 3))])
+    assert cloud.sensor is not None and Auto().choose(cloud)[0] == Surface()
 
 
 def test_real_snow_goes_and_a_real_clear_sweep_stays(test_data, f1):
