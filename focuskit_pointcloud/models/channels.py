@@ -45,6 +45,14 @@ def with_channels(sample: Input, scan: Scan, convention: Convention, up: str) ->
     return replace(sample, elements=torch.cat([sample.elements, extra], dim=1), notes=notes)
 
 
+def with_all(convention: Convention, scan: Scan) -> Convention:
+    """The convention of a model that takes every such channel of this scan."""
+    columns = standard_names(scan.columns())
+    members = [member for group in _groups(list(columns)).values() for member in group]
+    whole = all(np.isfinite(columns[member][scan.valid]).all() for member in members)
+    return convention.model_copy(update={"channels": len(members) if whole else 0})
+
+
 def _groups(names: list[str]) -> dict[str, tuple[str, ...]]:
     """The attributes that a model might take, with their columns, in the file's order."""
     found = {name: members for name, members in COLUMNS.items() if name != "colour255" and set(members) <= set(names)}
