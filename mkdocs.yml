@@ -1,5 +1,19 @@
 site_name: focuskit
 theme: readthedocs
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            members_order: source
+            filters: ["!^_"]
+            docstring_options: {warnings: false}  # most arguments are explained by their names and types
 nav:
   - Tutorial: index.md
   - How to:

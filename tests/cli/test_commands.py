@@ -87,7 +87,7 @@ def test_a_named_influence_is_also_trained_with(tmp_path):
         ("refocus-train --data demo --out x --arch mlp", "unknown architecture 'mlp'"),
         ("refocus-train --data demo --out x --limit 1", "at least 2 samples"),
         ("refocus-train --data demo --out x --json x", "--json would overwrite x"),
-        ("refocus-train --data demo --out x --init default", "its classes are not those of"),
+        ("refocus-train --data demo --out x --epochs 0", "needs a model to start from"),
         ("calibrate --data demo --out x --json x", "--json would overwrite x"),
         ("certify --data demo --model x --json x", "--json would overwrite x"),
         ("data verify modelnet40", "is not in"),
