@@ -143,24 +143,6 @@ class AttackFigures(BaseModel):
         return cls(samples=len(rows), **more)
 
 
-LINES = {
-    "clean_accuracy": ("clean accuracy", ".1%"),
-    "success_rate": ("success, all clouds", ".1%"),
-    "success_rate_correct": ("success, first correct", ".1%"),
-    "replayed_success_rate": ("success, replayed", ".1%"),
-    "undetected_success_rate": ("success, not flagged", ".1%"),
-    "queries": ("queries", ".1f"),
-    "chamfer": ("Chamfer distance", ".2e"),
-    "hausdorff": ("Hausdorff distance", ".2e"),
-    "l2": ("L2 distance", ".3f"),
-    "moved": ("points moved", ".0f"),
-    "focus_shift": ("focus shift", "+.4f"),
-    "detection_rate": ("flagged, attacked", ".1%"),
-    "false_alarm_rate": ("flagged, clean", ".1%"),
-    "detection_auroc": ("detection AUROC", ".3f"),
-}
-
-
 class AttackResult(AttackFigures, Reportable):
     """The result of `run_attack`.
 
