@@ -1,13 +1,17 @@
-import importlib
 import sys
 
 import pytest
 
+from benchmarks.accuracy import reproduce as script
+from benchmarks.accuracy.reproduce_rows import ROWS, Budget, Row, mce_against
+from benchmarks.accuracy.reproduce_table import members_table, methods_table
+from benchmarks.attacks import cells, render
+from benchmarks.attacks import run as attacks
+from benchmarks.tables import DOCS, load
+
 
 @pytest.fixture
 def reproduce(monkeypatch, capsys, tmp_path):
-    script = importlib.import_module("benchmarks.accuracy.reproduce")
-
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["reproduce.py", *map(str, arguments), "--out", str(tmp_path / "results")])
         script.main()
@@ -16,22 +20,41 @@ def reproduce(monkeypatch, capsys, tmp_path):
     return run
 
 
-def test_a_row_runs_once_and_the_others_say_not_run(reproduce, tmp_path):
+def test_a_row_runs_once_and_is_the_only_one_in_the_table(reproduce):
     row = "run", "compact/most", "--data", "demo", "--training-clouds", 4, "--clouds", 1, "--device", "cpu"
     assert "compact/most: " in reproduce(*row, "--epochs", 1)
     assert reproduce(*row, "--epochs", 1) == ""
     with pytest.raises(SystemExit, match="another budget"):
         reproduce(*row, "--epochs", 2)
-    lines = {line.split("`")[1]: line for line in reversed(reproduce("table").splitlines()) if "`" in line}
-    assert "1 epochs" in lines["compact/most"] and "not run" in lines["rpc/epic+wolfmix"]
+    (line,) = reproduce("table").strip().splitlines()[2:]
+    assert line.startswith("| compact/most | 1 | 1 |")
 
 
-def test_mce_against_our_dgcnn_pairs_the_clouds_that_both_saw(reproduce):
-    table = importlib.import_module("benchmarks.accuracy.reproduce_table")
+def test_mce_against_our_dgcnn_pairs_the_clouds_that_both_saw():
+    def row(clouds, **right):
+        budget = Budget(data="d", clouds=clouds, seed=0)
+        return Row.model_construct(title="d", budget=budget, test_clouds=3, right=right)
 
-    def row(indices, **right):
-        budget = table.Budget(data="d", clouds=None, seed=0)
-        return table.Row.model_construct(title="d", budget=budget, indices=indices, right=right)
+    ours = row(2, clean="00", jitter="44", scale="44")
+    assert ours.indices.tolist() == [0, 2]
+    assert mce_against(ours, row(None, clean="111", jitter="303", scale="101")).value == 0.375
 
-    baseline = row([1, 4, 7], clean="111", jitter="303", scale="101")
-    assert table.own_mce(row([1, 7], clean="00", jitter="44", scale="44"), baseline) == "0.375 (0.38 to 0.38)"
+
+def test_an_attack_cell_goes_on_from_its_stored_counts(monkeypatch, tmp_path):
+    cell = cells.Cell("default", "pgd", 8, {"steps": 1, "restarts": 1, "epsilon": 0.01})
+    monkeypatch.setitem(cells.TABLES, "bounded", [cell])
+    for folder, stops in {"whole": [8], "parts": [4, 8, 8]}.items():
+        for clouds in stops:
+            attacks.main("bounded", "", clouds, "demo", tmp_path / folder, "cpu")
+    counts = load(tmp_path / "parts" / "bounded.json")[cell.options]
+    assert counts == load(tmp_path / "whole" / "bounded.json")[cell.options]
+    assert counts["clouds"] == len(counts["each_fooled"]) == 8
+    assert counts["fooled"] == counts["each_fooled"].count("1")
+
+
+def test_the_results_pages_show_what_is_stored():
+    for page, _, table in render.tables():
+        assert table in page.read_text("utf-8")
+    page = (DOCS / "results" / "reproduction.md").read_text("utf-8")
+    assert methods_table(ROWS) in page
+    assert members_table(ROWS) in page

@@ -3,7 +3,7 @@
     python -m benchmarks.accuracy.reproduce run --epochs 10 --clouds 600 [--jobs 4] [ROW ...]
     python -m benchmarks.accuracy.reproduce run --schedule paper dgcnn/epic+refocusing+wolfmix
     python -m benchmarks.accuracy.reproduce run --checkpoint GDANet_ModelNet40_93.4.t7 gdanet/public
-    python -m benchmarks.accuracy.reproduce table [--docs docs/results/reproduction.md]
+    python -m benchmarks.accuracy.reproduce table [--docs]
 
 A row is ARCHITECTURE/METHODS and may be a pattern such as 'compact/*'. Each finished row is one JSON
 file in --out. Run again after a kill: finished rows are skipped and training goes on from its last epoch.
@@ -21,13 +21,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.accuracy.reproduce_table import PAPER, PUBLIC, Budget, Row, render
-from benchmarks.tables import RESULTS
+from benchmarks.accuracy.reproduce_rows import ROWS, Budget, Row, load_row, row_path, store_row
+from benchmarks.accuracy.reproduce_table import PAPER, PUBLIC, members_table, methods_table
+from benchmarks.tables import DOCS, write_into
 from focuskit import FocuskitError, analyze, open_data, open_model, refocus_train
 from focuskit.data.sources import cache_folder
 from focuskit.loading import pick_device
 from focuskit.modality import installed
-from focuskit.support.files import write_text
+from focuskit.results.document import Estimate
 
 SMALL = ["dgcnn/vanilla", "dgcnn/refocusing", *(name for name in PAPER if name.startswith("compact/"))]
 
@@ -71,7 +72,7 @@ def run_row(name, arguments):
     if arguments.jobs > 1:
         torch.set_num_threads(max(1, os.cpu_count() // arguments.jobs))
     model = open_model(arguments.checkpoint if name in PUBLIC else trained(name, budget, arguments), device)
-    _, influence, policy = PUBLIC.get(name, (None, None, None))
+    influence, policy = PUBLIC.get(name, (None, None))
     analysis = analyze(model, budget.data, limit=budget.clouds, influence=influence, policy=policy, seed=budget.seed)
     right = {}
     for each in analysis.sets:
@@ -81,32 +82,34 @@ def run_row(name, arguments):
         budget=budget,
         hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
         title=analysis.data,
-        plain=analysis.plain,
-        refocused=analysis.refocused,
-        corruptions=analysis.corruptions,
-        indices=analysis.indices,
+        test_clouds=len(open_data(budget.data, model.modality).split("test")),
+        mce=mce_of(analysis.refocused),
+        plain_mce=mce_of(analysis.plain),
         right={corruption: "".join(map(str, levels)) for corruption, levels in right.items()},
     )
-    write_text(result_path(name, arguments.out), row.model_dump_json() + "\n")
-    return f"{name}: {row.refocused.clean_accuracy:.1%}, mCE {row.refocused.mce} in {time.monotonic() - start:.0f} s"
+    store_row(row, arguments.out)
+    summary = analysis.refocused
+    return f"{name}: {summary.clean_accuracy:.1%}, mCE {summary.mce} in {time.monotonic() - start:.0f} s"
 
 
-def result_path(name, folder):
-    return folder / f"{name.replace('/', '-')}.json"
+def mce_of(summary):
+    return None if summary.mce is None else Estimate(value=summary.mce, interval=summary.mce_interval)
 
 
 def pending_rows(arguments):
     names = []
     for pattern in arguments.rows:
-        if not (matches := fnmatch.filter([*PAPER, *PUBLIC] if arguments.checkpoint else PAPER, pattern)):
+        matches = fnmatch.filter([*PAPER, *PUBLIC] if arguments.checkpoint else PAPER, pattern)
+        if not matches:
             raise FocuskitError(
                 f"no row {pattern!r}; choose from {', '.join(PAPER)}, or gdanet/public with --checkpoint"
             )
         names += matches
     for name in dict.fromkeys(names):
-        if not (path := result_path(name, arguments.out)).is_file():
+        path = row_path(name, arguments.out)
+        if not path.is_file():
             yield name
-        elif Row.model_validate_json(path.read_bytes()).budget != budget_of(name, arguments):
+        elif load_row(name, arguments.out).budget != budget_of(name, arguments):
             raise FocuskitError(f"{path} was run under another budget; delete it or choose another --out")
 
 
@@ -129,12 +132,12 @@ def run(arguments):
 
 
 def table(arguments):
-    rows = [Row.model_validate_json(path.read_bytes()) for path in sorted(arguments.out.glob("*.json"))]
-    text = render({row.name: row for row in rows})
-    if arguments.docs is None:
-        return print(text)
-    before, _, after = arguments.docs.read_text("utf-8").split(marker := "<!-- benchmarks/accuracy/reproduce.py -->\n")
-    write_text(arguments.docs, f"{before}{marker}{text}\n{marker}{after}")
+    if not arguments.docs:
+        print(methods_table(arguments.out))
+        return
+    page = DOCS / "results" / "reproduction.md"
+    write_into(page, "methods", methods_table(arguments.out))
+    write_into(page, "members", members_table(arguments.out))
 
 
 def main():
@@ -143,8 +146,8 @@ def main():
     running, rendering = commands.add_parser("run"), commands.add_parser("table")
     for command, action in ((running, run), (rendering, table)):
         command.set_defaults(action=action)
-        command.add_argument("--out", type=Path, default=RESULTS / "reproduce")
-    rendering.add_argument("--docs", type=Path, help="a page whose marked part is replaced")
+        command.add_argument("--out", type=Path, default=ROWS)
+    rendering.add_argument("--docs", action="store_true", help="write the tables into docs/results/reproduction.md")
     running.add_argument("rows", nargs="*", default=SMALL, help="default: compact/*, and DGCNN plain and refocused")
     running.add_argument("--schedule", default="default", help="default, paper or paper-code")
     running.add_argument("--epochs", type=int, help="instead of the schedule's")

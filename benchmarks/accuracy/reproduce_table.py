@@ -1,11 +1,10 @@
-"""The figures of the Refocusing paper, and the tables that set reproduce.py's results beside them."""
-
-from typing import Literal
+"""The figures of the Refocusing paper, and the tables that set the stored rows beside them."""
 
 import numpy as np
-from pydantic import BaseModel
 
-from focuskit.results.analysis import CLEAN, CorruptionResult, Summary
+from benchmarks.accuracy.reproduce_rows import CLEAN, LEVELS, digits, load_row, mce_against, row_path
+from benchmarks.tables import load, markdown, rate
+from focuskit.results.document import Estimate
 from focuskit.results.metrics import bootstrap
 
 # Clean accuracy in percent and mCE from Tables 2 and 4: without WOLFMix, then with it.
@@ -28,143 +27,50 @@ _PRINTED = {
     "gdanet/epic+refocusing": ("93.4 / 0.587", "92.8 / 0.493"),
     "gdanet/pointguard": ("84.8 / 1.132", "83.2 / 1.059"),
 }
-_TABLE_1 = {"fixed": ("91.0", "90.3"), "most": ("91.1", "43.2")}  # clean and add-global; it names no network
-_ROWS = {name: figures[0] for name, figures in _PRINTED.items()}
-_ROWS |= {f"dgcnn/{method}": f"{figures[0]} / none" for method, figures in _TABLE_1.items()}
+_TABLE_1 = {"dgcnn/fixed": "91.0 / -", "dgcnn/most": "91.1 / -"}
+_ROWS = {name: figures[0] for name, figures in _PRINTED.items()} | _TABLE_1
 _ROWS |= {f"{name}+wolfmix": figures[1] for name, figures in _PRINTED.items() if figures[1:]}
-PAPER = {name.replace("dgcnn", "compact"): f"({figure})" for name, figure in _ROWS.items() if "dgcnn" in name}
-PAPER |= dict(sorted(_ROWS.items(), key=lambda row: row[0].split("/")[0]))
+# The paper has no `compact`, so those rows show its figures for DGCNN.
+PAPER = _ROWS | {name.replace("dgcnn", "compact"): figure for name, figure in _ROWS.items() if "dgcnn" in name}
 BASELINE = "dgcnn/vanilla"
-# Rows for a checkpoint that is only evaluated: their heading, influence and policy.
-PUBLIC = {
-    "gdanet/public": ("the paper's filter", "argmax", "adaptive"),
-}
+# Rows for a checkpoint that is only evaluated, with their influence and policy.
+PUBLIC = {"gdanet/public": ("argmax", "adaptive")}
+MEMBERS_FILE = "members/dgcnn-epic+refocusing.json"
+_WHOLE_COMMITTEE = "both, 16 logits"
 
 
-class Budget(BaseModel):
-    """None is all clouds; a checkpoint that is only evaluated has no schedule."""
-
-    data: str
-    clouds: int | None
-    seed: int
-    schedule: str | None = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    training_clouds: int | None = None
-
-
-class Row(BaseModel):
-    """`refocused` is under the row's method. `right` has a digit a cloud: the levels at which that was right."""
-
-    version: Literal[1] = 1
-    name: str
-    budget: Budget
-    hardware: str
-    title: str
-    plain: Summary
-    refocused: Summary
-    corruptions: list[CorruptionResult]
-    indices: list[int]
-    right: dict[str, str]
-
-    def errors(self, indices):
-        """Wrong levels, `(corruptions, clouds)`, for these clouds of the test split."""
-        digits = np.array([list(map(int, levels)) for name, levels in self.right.items() if name != CLEAN])
-        return 5 - digits[:, np.isin(self.indices, indices)]
-
-
-def own_mce(row, baseline):
-    """mCE against our own DGCNN on the clouds that both saw, with a paired bootstrap interval."""
-    if baseline is None or (row.title, row.budget.seed) != (baseline.title, baseline.budget.seed):
-        return "no baseline"
-    shared = np.intersect1d(row.indices, baseline.indices)
-    return "1" if row is baseline else _ratio(*paired_mce(row.errors(shared), baseline.errors(shared)))
-
-
-def paired_mce(errors, baseline_errors):
-    """The mCE and its interval, from two models' wrong levels `(corruptions, clouds)` on the same clouds."""
-    both = np.concatenate([errors, baseline_errors])
-
-    def mce(means):
-        ours, theirs = np.split(means, 2)
-        return (ours / theirs.clip(min=1 / both.shape[1])).mean(axis=0)
-
-    return mce(both.mean(axis=1)), bootstrap(both, mce)
-
-
-def render(rows):
-    """Markdown for the results, by row name."""
-    main = [
-        [f"`{name}`", figure, *(_figures(rows[name], rows.get(BASELINE)) if name in rows else ["not run", *[""] * 4])]
-        for name, figure in PAPER.items()
-    ]
-    header = (
-        "row",
-        "paper: clean % / mCE",
-        "clean %",
-        "mCE, published DGCNN",
-        "mCE, our DGCNN",
-        "training",
-        "clouds a set",
-    )
-    runs = sorted({f"{row.title} on {row.hardware}" for row in rows.values() if row.name not in PUBLIC})
-    parts = ["### Methods", *[f"Run with: {'; '.join(runs)}."] * bool(runs), _markdown(header, main)]
-    parts += ["### Least against most influential (Table 1)", _table_1(rows)]
-    parts += ["### Our plain DGCNN", _per_corruption(rows.get(BASELINE), ["plain"])]
-    for name, (title, influence, policy) in PUBLIC.items():
-        parts += [f"### The public GDANet under {title}", f"`{name}`: `--influence {influence} --policy {policy}`."]
-        parts += [_per_corruption(rows.get(name), ["plain", "refocused"])]
-    return "\n\n".join(parts)
-
-
-def _figures(row, baseline):
-    own, budget = row.refocused, row.budget
-    device = "CPU" if row.hardware == "CPU" else "GPU"
-    training = f"{budget.epochs} epochs, {budget.schedule}, batch {budget.batch_size}, {device}"
-    return [
-        _percent(own.clean_accuracy, own.clean_accuracy_interval),
-        _ratio(own.mce, own.mce_interval),
-        own_mce(row, baseline),
-        training + (f", {budget.training_clouds:,} clouds" if budget.training_clouds else ""),
-        f"{len(row.indices):,}",
-    ]
-
-
-def _table_1(rows):
+def methods_table(folder):
+    """Return the table of all rows that are stored in the folder."""
+    rows = {name: load_row(name, folder) for name in (*PAPER, *PUBLIC) if row_path(name, folder).is_file()}
     lines = []
-    for method, printed in _TABLE_1.items():
-        for name in (f"compact/{method}", f"dgcnn/{method}"):
-            scores = {each.name: each.refocused for each in rows[name].corruptions} if name in rows else {}
-            ours = [_percent(scores[c].accuracy, scores[c].accuracy_interval) for c in (CLEAN, "add_global") if scores]
-            lines.append([f"`{name}`", " / ".join(printed), *(ours or ["not run", ""])])
-    return _markdown(["row", "paper: clean % / add-global %", "clean %", "add-global %"], lines)
+    for name, row in rows.items():
+        clean = digits(row.right[CLEAN])
+        ours = 1 if name == BASELINE else mce_against(row, rows.get(BASELINE))
+        outliers = _mean(digits(row.right["add_global"]) / LEVELS)
+        figures = rate(int(clean.sum()), len(clean)), outliers, ours, row.mce
+        lines.append([name, row.budget.epochs, len(clean), *figures, PAPER.get(name)])
+    columns = {"row": "", "epochs": "d", "clouds": ",d", "clean": ".1%", "add-global": ".0%"}
+    columns |= {"mCE, our DGCNN": ".2f", "mCE, published DGCNN": ".2f", "paper: clean % / mCE": ""}
+    return markdown(columns, lines)
 
 
-def _per_corruption(row, kinds):
-    if row is None:
-        return "Not run."
+def members_table(folder):
+    """Return the table of what `reproduce_members` stored."""
+    stored = load(folder / MEMBERS_FILE)
+    right = {name: {key: digits(text) for key, text in sets.items()} for name, sets in stored["right"].items()}
+    corrupted = {
+        name: np.mean([each for key, each in sets.items() if key not in ("training", CLEAN)], axis=0)
+        for name, sets in right.items()
+    }
     lines = []
-    for each in row.corruptions:
-        lines.append([each.name])
-        for score in (getattr(each, kind) for kind in kinds):
-            lines[-1] += [_percent(score.accuracy, score.accuracy_interval), f"{score.ce:.3f}" if score.ce else ""]
-        lines[-1] += [f"{each.mean_focus:.3f}", f"{each.over_focused:.0%} / {each.under_focused:.0%}"]
-    totals = [
-        cell for own in (getattr(row, kind) for kind in kinds) for cell in ("", _ratio(own.mce, own.mce_interval))
-    ]
-    header = ["corruption", *(cell for kind in kinds for cell in (f"{kind} %", "CE")), "focus", "over / under"]
-    table = _markdown(header, [*lines, ["mCE", *totals, "", ""]])
-    sample = f"{row.title}, {len(row.indices):,} clouds a set, on {row.hardware}."
-    return f"{sample} CE is against the published DGCNN.\n\n{table}"
+    for name, sets in right.items():
+        rates = [rate(int(sets[key].sum()), len(sets[key])) for key in ("training", CLEAN, "add_local")]
+        gap = None if name == _WHOLE_COMMITTEE else _mean(100 * (corrupted[name] - corrupted[_WHOLE_COMMITTEE]))
+        lines.append([name, *rates, _mean(corrupted[name]), gap])
+    columns = {f"answer from ({stored['clouds']} clouds)": ""}
+    columns |= dict.fromkeys(("training clouds", "clean", "add-local", "all corruptions"), ".0%")
+    return markdown(columns | {"points above the committee": "+.1f"}, lines)
 
 
-def _percent(value, interval):
-    return f"{100 * value:.1f} ({100 * interval[0]:.1f} to {100 * interval[1]:.1f})"
-
-
-def _ratio(value, interval):
-    return "none" if value is None else f"{value:.3f} ({interval[0]:.2f} to {interval[1]:.2f})"
-
-
-def _markdown(header, lines):
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *lines))
+def _mean(values):
+    return Estimate(value=values.mean(), interval=bootstrap(values[None]))

@@ -1,169 +1,88 @@
-"""Fill the tables of docs/results/attacks.md and docs/results/defenses.md.
+"""Run the cells of one attack table, and store their counts in benchmarks/results/attacks.
 
-    python -m benchmarks.attacks.run run runs/attacks --dgcnn FILE --pointnet FILE --gdanet FILE
-    python -m benchmarks.attacks.run render runs/attacks
+    python -m benchmarks.attacks.run TABLE [--only TEXT] [--clouds N]
 
-`run` fits the trained defenses and works through `attack_cells.plan` in parallel processes. Each
-cell becomes a line of JSON as it ends. A second run into the same folder does what is still missing.
+The tables are bounded, query, distortion and gradient. Counts are stored after every batch, and
+the same command goes on from them. The clouds are those that `focuskit attack --limit N` takes.
+`benchmarks.attacks.render` writes the tables into the docs.
 """
 
-import contextlib
-import fcntl
-import gzip
-import json
-import os
-import subprocess
-import sys
-import tempfile
 import time
-import traceback
 from pathlib import Path
-from typing import Annotated
 
+import numpy as np
+import torch
 import typer
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-_SPEED_SECONDS = 14
+from benchmarks.attacks.cells import CHAMFER_BOUNDS, DRAWS, FIT_STEPS, TABLES
+from benchmarks.tables import RESULTS, load, store
+from focuskit import open_data, open_model
+from focuskit.support.registry import choose
+from focuskit.support.seeding import seeded
+from focuskit_pointcloud.attacks import build_attack
+from focuskit_pointcloud.defenses import defend
+from focuskit_pointcloud.ops.dense import chamfer
 
 
-def read_cells(folder: Path) -> list[dict]:
-    """Every whole line in the folder's `.jsonl` and `.jsonl.gz` files."""
-    cells = []
-    for path in sorted(folder.glob("*.jsonl*")):
-        for line in (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).splitlines():
-            with contextlib.suppress(json.JSONDecodeError):
-                cells.append(json.loads(line))
-    return cells
+def attack_batches(cell, start, stop, data, device):
+    """Yield the hardware, the clean clouds, whether each is classified rightly, and the attack's outcome."""
+    model = open_model(cell.model, device)
+    data, place = open_data(data, model.modality), model.network.device
+    victim = defend(model, cell.defense, data, fit_steps=FIT_STEPS)
+    if cell.surrogate:
+        guide = defend(open_model(cell.surrogate, device))
+    else:
+        guide = None if cell.adaptive or cell.defense == "none" else defend(model)
+    attack, test = build_attack(cell.attack, **cell.settings), data.split("test")
+    order = np.random.default_rng(0).permutation(len(test))[:stop]
+    hardware, size = (torch.cuda.get_device_name(place), 50) if place.type == "cuda" else ("CPU", 4)
+    for first in range(start, len(order), size):
+        batch = test[order[first : first + size]].to(place)
+        labels = model.labels_for(data).to(place)[batch.labels]
+        with seeded(place, first):
+            outcome = attack(victim, batch.elements, labels, surrogate=guide, draws=DRAWS)
+            right = victim.predict(batch.elements) == labels
+        yield hardware, batch.elements, right, outcome
 
 
-@app.command()
-def run(
-    out: Path,
-    small: str = "default",
-    dgcnn: str | None = None,
-    dgcnn_refocused: str | None = None,
-    pointnet: str | None = None,
-    gdanet: str | None = None,
-    workers: int = 10,
-    seconds: Annotated[float, typer.Option(help="Stop after this long.")] = 86400,
-    clouds: Annotated[int | None, typer.Option(help="At most so many a cell; 25 times it for accuracy.")] = None,
-    skip: Annotated[str | None, typer.Option(help="Leave out cells: a regex on KIND MODEL ATTACK DEFENSE.")] = None,
-    tiny: Annotated[bool, typer.Option(help="A smoke test: two clouds and one step a cell.")] = False,
+def add_batch(counts, table, clean, right, outcome):
+    """Add one batch to a cell's counts."""
+    counts["clouds"] += len(clean)
+    counts["fooled"] += int(outcome.success.sum())
+    if table == "bounded":  # Its cells are compared cloud by cloud.
+        counts["each_fooled"] = counts.get("each_fooled", "") + "".join(map(str, outcome.success.int().tolist()))
+    if table == "distortion":  # A cloud that is wrong already needs no distortion.
+        needed = chamfer(outcome.points, clean) * right
+        within = counts.setdefault("fooled_within", {})
+        for bound in CHAMFER_BOUNDS:
+            within[str(bound)] = within.get(str(bound), 0) + int((outcome.success & (needed <= bound)).sum())
+    if outcome.queries is not None:
+        counts["queries"] = counts.get("queries", 0) + int(outcome.queries.sum())
+
+
+def main(
+    table: str,
+    only: str = typer.Option("", help="Run the cells whose options end in this text."),
+    clouds: int = typer.Option(None, help="Stop each cell at this many clouds."),
+    data: str = "modelnet40",
+    out: Path = RESULTS / "attacks",
     device: str = "auto",
-) -> None:
-    """Run the cells. The speed comparison comes last, with the device to itself."""
-    end = time.monotonic() + seconds
-    out.mkdir(parents=True, exist_ok=True)
-    given = {
-        "default": small,
-        "shipped": small,
-        "dgcnn": dgcnn,
-        "dgcnn-refocused": dgcnn_refocused,
-        "pointnet": pointnet,
-        "gdanet": gdanet,
-    }
-    models = [(name, file) for name, file in given.items() if file]
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
-    with tempfile.TemporaryDirectory() as claims:
-
-        def start(role: str) -> subprocess.Popen:
-            setup = json.dumps([str(out), claims, models, device, tiny, clouds, skip])
-            return subprocess.Popen(
-                [sys.executable, "-m", "benchmarks.attacks.run", role, setup], env=environment, stdin=subprocess.PIPE
-            )
-
-        timer = start("time") if dgcnn and not any(out.glob("*speed*")) else None
-        pool, restarts = [start("work") for _ in range(workers)], 0
-        try:
-            while pool and time.monotonic() < end - _SPEED_SECONDS * bool(timer):
-                time.sleep(0.2)
-                for worker in [each for each in pool if each.poll() is not None]:
-                    pool.remove(worker)
-                    if worker.returncode and (restarts := restarts + 1) <= 4 * workers:
-                        pool.append(start("work"))
-        finally:
-            for worker in pool:
-                worker.kill()
-            for worker in pool:
-                worker.wait()
-        if timer:
-            try:
-                timer.communicate(b"go\n", timeout=max(end - time.monotonic(), 1))
-            except subprocess.TimeoutExpired:
-                timer.kill()
-    cells = read_cells(out)
-    print(f"{sum('done' in cell for cell in cells)} jobs done, {sum('error' in cell for cell in cells)} failures")
-
-
-@app.command(hidden=True)
-def work(setup: str) -> None:
-    """Do each job that no other worker has claimed."""
-    import torch
-
-    from benchmarks.attacks.cells import Bench, Job, plan
-
-    out, claims, models, device, tiny, clouds, skip = json.loads(setup)
-    bench = Bench(tuple(map(tuple, models)), device, Path(claims), tiny, skip)
-    finished = [Job(*cell["done"]) for cell in read_cells(Path(out)) if "done" in cell]
-    done = {(job[:4], cloud) for job in finished for cloud in range(job.start, job.stop)}
-    with (Path(out) / "cells.jsonl").open("a") as file:
-
-        def record(cell: dict) -> None:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            file.write("\n" + json.dumps(cell, separators=(",", ":")))  # never joins a line that a kill cut short
-            file.flush()
-            fcntl.flock(file, fcntl.LOCK_UN)
-
-        for number, job in enumerate(plan(clouds)):
-            missing = any((job[:4], cloud) not in done for cloud in range(job.start, job.stop))
-            if not missing or not bench.wanted(job) or (tiny and job.start):
-                continue
-            try:
-                (Path(claims) / str(number)).touch(exist_ok=False)
-            except FileExistsError:
-                continue
-            for _ in range(3):
-                start, crowded = time.monotonic(), False
-                try:
-                    for cell in bench.run(job):
-                        record(cell)
-                    record({"done": job, "seconds": round(time.monotonic() - start, 1)})
-                except Exception as error:
-                    crowded = isinstance(error, torch.OutOfMemoryError)
-                    record({"failed": job, "error": traceback.format_exc(-4)})
-                    print(job, repr(error)[:200], flush=True)
-                if torch.cuda.is_initialized():
-                    torch.cuda.synchronize()  # raises if the context is broken, and the worker is replaced
-                    torch.cuda.empty_cache()
-                if not crowded:
-                    break
-                time.sleep(1)
-
-
-@app.command("time", hidden=True)
-def time_queries(setup: str) -> None:
-    """Get ready, and run the speed comparison when told that the workers are gone."""
-    from benchmarks.attacks.cells import Bench
-    from benchmarks.attacks.speed import compare
-    from focuskit.support.files import write_text
-
-    out, claims, models, device, tiny, *_ = json.loads(setup)
-    bench = Bench(tuple(map(tuple, models)), device, Path(claims), tiny)
-    model = bench.model("dgcnn")
-    batch = bench.clouds(model, 0, 2 if tiny else 100)[1]
-    next(compare(model, batch, 4))
-    if sys.stdin.readline():
-        for figures in compare(model, batch, 4 if tiny else 200):
-            write_text(Path(out) / "speed.jsonl", json.dumps(figures) + "\n")
-
-
-@app.command()
-def render(folder: Path, docs: Path = Path("docs")) -> None:
-    """Rewrite the marked tables in the docs from the folder's cells."""
-    from benchmarks.attacks.render import rewrite
-
-    rewrite(docs, read_cells(folder))
+):
+    path = out / f"{table}.json"
+    stored = load(path) if path.is_file() else {}
+    for cell in choose("table", table, TABLES):
+        counts = stored.get(cell.options, {"hardware": [], "clouds": 0, "fooled": 0})
+        stop, start = min(clouds or cell.clouds, cell.clouds), time.process_time()
+        if not cell.options.endswith(only) or counts["clouds"] >= stop:
+            continue
+        for hardware, *batch in attack_batches(cell, counts["clouds"], stop, data, device):
+            counts["hardware"] = sorted({*counts["hardware"], hardware})
+            add_batch(counts, table, *batch)
+            stored[cell.options] = counts
+            store(path, stored)
+        seconds = time.process_time() - start
+        print(f"{cell.options}: {counts['fooled']} of {counts['clouds']} fooled, {seconds:.0f} CPU seconds", flush=True)
 
 
 if __name__ == "__main__":
-    app()
+    typer.run(main)

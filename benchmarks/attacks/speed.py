@@ -1,20 +1,18 @@
 """The query attack against one query at a time on the model's plain twin, in one run.
 
-    python -m benchmarks.attacks.speed DGCNN_CHECKPOINT --clouds 100
+    python -m benchmarks.attacks.speed dgcnn --clouds 100
 
 Both sides start from the same order and directions. The time to find them is charged to the fast
 side only.
 """
 
-import json
 import time
-from collections.abc import Iterator
-from pathlib import Path
 
 import torch
 import typer
 from torch import Tensor, nn
 
+from benchmarks.tables import RESULTS, load, store
 from focuskit.data.samples import Samples
 from focuskit.loading import find_data, open_model
 from focuskit.modality import Model
@@ -42,7 +40,8 @@ def one_at_a_time(
                 return False, queries
             trial, queries = cloud.clone(), queries + 1
             trial[point] += sign * moves[point]
-            if (value := float(margin(module(trial[None])[0], label))) < best - 1e-4:
+            value = float(margin(module(trial[None])[0], label))
+            if value < best - 1e-4:
                 cloud, best = trial, value
                 break
         if best < 0:
@@ -50,8 +49,8 @@ def one_at_a_time(
     return False, queries
 
 
-def compare(model: Model, batch: Samples, most: int) -> Iterator[dict]:
-    """The figures so far, after each cloud of the slow side."""
+def compare(model: Model, batch: Samples, most: int) -> dict:
+    """Return each side's time for a query, and how often the two sides agree."""
     torch.backends.cudnn.allow_tf32 = False
     victim, twin = defend(model), TWINS[model.card.architecture](len(model.card.classes), **model.card.arguments)
     twin.to(model.network.device).eval().load_state_dict(model.network.module.state_dict())
@@ -64,38 +63,29 @@ def compare(model: Model, batch: Samples, most: int) -> Iterator[dict]:
     start = clock()
     outcome = attack(victim, points, labels)
     fast = list(zip(outcome.success.tolist(), outcome.queries.tolist(), strict=True))
-    figures = {"kind": "speed", "model": model.card.architecture, "most": most, "fast": fast}
-    figures |= {"fast_seconds": clock() - start, "slow_seconds": 0.0, "slow": []}
-    figures["hardware"] = torch.cuda.get_device_name(points.device) if points.is_cuda else "CPU"
-    for row in zip(points, labels, order.tolist(), moves, strict=True):
-        start = clock()
-        figures["slow"].append(one_at_a_time(twin, *row, most))
-        figures["slow_seconds"] += clock() - start
-        yield figures
-
-
-def summary(figures: dict) -> dict:
-    """The ratio is of times per counted query, so it holds for a slow side that was cut short."""
-    pairs = list(zip(figures["fast"], figures["slow"], strict=False))
-    fast, slow = (1000 * figures[f"{side}_seconds"] / sum(n for _, n in figures[side]) for side in ("fast", "slow"))
+    middle = clock()
+    slow = [one_at_a_time(twin, *row, most) for row in zip(points, labels, order.tolist(), moves, strict=True)]
+    slow_ms = 1000 * (clock() - middle) / sum(queries for _, queries in slow)
+    fast_ms = 1000 * (middle - start) / sum(queries for _, queries in fast)
     return {
-        "clouds": len(pairs),
-        "same_outcome": sum(a[0] == b[0] for a, b in pairs),
-        "same_queries": sum(a[1] == b[1] for a, b in pairs),
-        "fast_ms": fast,
-        "slow_ms": slow,
-        "ratio": slow / fast,
+        "max_queries": most,
+        "clouds": len(slow),
+        "same_outcome": sum(ours[0] == plain[0] for ours, plain in zip(fast, slow, strict=True)),
+        "same_queries": sum(ours[1] == plain[1] for ours, plain in zip(fast, slow, strict=True)),
+        "fast_ms": round(fast_ms, 3),
+        "slow_ms": round(slow_ms, 3),
+        "ratio": round(slow_ms / fast_ms, 3),
     }
 
 
-def main(model: str, clouds: int = 100, max_queries: int = 200, out: Path | None = None, device: str = "auto") -> None:
-    """`out` is a `.jsonl` file in the folder that the tables are rendered from."""
+def main(model: str, clouds: int = 100, max_queries: int = 200, device: str = "auto") -> None:
     opened = open_model(model, device)
-    batch = find_data("modelnet40")[0].split("test").sample(clouds, 0).to(opened.network.device)
-    *_, figures = compare(opened, batch, max_queries)
-    if out:
-        out.write_text(json.dumps(figures) + "\n")
-    print(json.dumps(summary(figures)))
+    place = opened.network.device
+    figures = compare(opened, find_data("modelnet40")[0].split("test").sample(clouds, 0).to(place), max_queries)
+    hardware = torch.cuda.get_device_name(place) if place.type == "cuda" else "CPU"
+    path = RESULTS / "attacks" / "speed.json"
+    store(path, load(path) | {hardware: figures})
+    print(figures)
 
 
 if __name__ == "__main__":
