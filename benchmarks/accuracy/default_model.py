@@ -1,36 +1,83 @@
-"""A saved analysis as the table of docs/results/default-model.md, with its mCE against our own plain DGCNN.
+"""The corruption tables of docs/results/default-model.md.
 
-python -m benchmarks.accuracy.default_model ANALYSIS.json
+    python -m benchmarks.accuracy.default_model modelnetc
+    python -m benchmarks.accuracy.default_model unseen --limit 500
+    python -m benchmarks.accuracy.default_model gdanet --limit 200 --model GDANet_ModelNet40_93.4.t7
+    python -m benchmarks.accuracy.default_model tables
+
+Each run stores its figures, and `tables` writes the page from all that are stored.
 """
 
-import sys
-from pathlib import Path
+import argparse
 
 import numpy as np
 
-from benchmarks.accuracy.reproduce_table import Row, paired_mce
-from benchmarks.tables import RESULTS
-from focuskit.results.analysis import Analysis
+from benchmarks.accuracy.reproduce_rows import load_row, paired_mce
+from benchmarks.tables import DOCS, RESULTS, load, markdown, store, write_into
+from focuskit import analyze
+from focuskit.results.document import Estimate
+from focuskit_pointcloud.corruptions import UNSEEN
 
-analysis = Analysis.model_validate_json(Path(sys.argv[1]).read_bytes())
-print("| corruption | plain % | refocused % | gain, points | CE plain | CE refocused | focus | over % | under % |")
-print("|---|" + "--:|" * 8)
-for row in analysis.corruptions:
-    scores, (low, high) = (row.plain, row.refocused), 100 * np.array(row.gain_interval)
-    cells = [
-        *(f"{100 * score.accuracy:.1f}" for score in scores),
-        f"{100 * (row.refocused.accuracy - row.plain.accuracy):+.1f} [{low:+.1f}, {high:+.1f}]",
-        *("" if score.ce is None else f"{score.ce:.3f}" for score in scores),
-        f"{row.mean_focus:.3f} | {100 * row.over_focused:.1f} | {100 * row.under_focused:.1f}",
-    ]
-    print(f"| {row.name} | {' | '.join(cells)} |")
+FOLDER, PAGE = RESULTS / "default-model", DOCS / "results" / "default-model.md"
+RUNS = {"modelnetc": None, "unseen": UNSEEN, "gdanet": None}
+FIELDS = {"data", "influence", "policy", "seed", "samples", "plain", "refocused", "corruptions", "steps"}
 
-baseline = Row.model_validate_json((RESULTS / "reproduce" / "dgcnn-vanilla.json").read_bytes())
-names = [row.name for row in baseline.corruptions[1:]]
-if (analysis.data, analysis.seed) == (baseline.title, baseline.budget.seed) and analysis.plain.mce is not None:
-    for side in ("plain", "refocused"):
-        wrong = dict.fromkeys(names, 0)
-        for each in analysis.sets[1:]:
-            wrong[each.corruption] += np.not_equal(getattr(each, side), each.label)
-        mce, (low, high) = paired_mce(list(wrong.values()), baseline.errors(analysis.indices))
-        print(f"\nmCE against our DGCNN, {side}: {mce:.3f} [{low:.3f}, {high:.3f}]")
+
+def run(name, model, limit):
+    analysis = analyze(model, "modelnetc", limit=limit, corruptions=RUNS[name], policy="upright:2", examples=0)
+    result = analysis.model_dump(mode="json", include=FIELDS) | {"clouds": len(analysis.indices)}
+    baseline = load_row("dgcnn/vanilla")
+    if analysis.plain.mce is not None and (analysis.data, analysis.seed) == (baseline.title, baseline.budget.seed):
+        for side in ("plain", "refocused"):
+            wrong = dict.fromkeys(list(baseline.right)[1:], 0)
+            for each in analysis.sets[1:]:
+                wrong[each.corruption] += 1 - each.right(side)
+            mce, interval = paired_mce(list(wrong.values()), baseline.errors(analysis.indices))
+            result[side] |= {"own_mce": float(mce), "own_mce_interval": list(map(float, interval))}
+    store(FOLDER / f"{name}.json", result)
+
+
+def summary_table(results):
+    fields = {"clean_accuracy": ("clean accuracy", ".1%"), "corrupted_accuracy": ("corrupted accuracy", ".1%")}
+    fields |= {"mce": ("mCE, published DGCNN", ".3f"), "own_mce": ("mCE, our DGCNN", ".3f")}
+    rows = []
+    for title, result in results.items():
+        for side in ("plain", "refocused"):
+            own = result[side]
+            cells = [Estimate(value=own[field], interval=own[f"{field}_interval"]) for field in fields]
+            rows.append([f"{title}, {side}", result["clouds"], *cells])
+    return markdown({"model": "", "clouds a set": ",", **dict(fields.values())}, rows)
+
+
+def corruption_table(result, clean=True):
+    columns = {"corruption": "", "plain": ".1%", "refocused": ".1%"}
+    columns |= {f"points gained, {step['action']}": "+.1f" for step in result["steps"]} | {"over-focused": ".1%"}
+    rows = []
+    for row in result["corruptions"][0 if clean else 1 :]:
+        gains = [step["corruptions"][row["name"]] for step in result["steps"]]
+        cells = [Estimate(value=100 * each["gain"], interval=100 * np.array(each["interval"])) for each in gains]
+        rows.append([row["name"], row["plain"]["accuracy"], row["refocused"]["accuracy"], *cells, row["over_focused"]])
+    return f"{markdown(columns, rows)}\nEach set has {result['clouds']:,} clouds."
+
+
+def tables():
+    own, unseen, gdanet = (load(FOLDER / f"{name}.json") for name in RUNS)
+    write_into(PAGE, "summary", summary_table({"default": own, "GDANet": gdanet}))
+    write_into(PAGE, "modelnetc", corruption_table(own))
+    write_into(PAGE, "unseen", corruption_table(unseen, clean=False))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("job", choices=[*RUNS, "tables"])
+    parser.add_argument("--model", default="default")
+    parser.add_argument("--limit", type=int)
+    arguments = parser.parse_args()
+    if arguments.job == "tables":
+        tables()
+    else:
+        run(arguments.job, arguments.model, arguments.limit)
+
+
+if __name__ == "__main__":
+    main()
