@@ -10,7 +10,7 @@ KEY = "measures"  # in a card's convention
 _POOLED = 8  # as how many samples the spread of all classes counts in that of each
 _LEAST_VARIANCE = 0.03**2
 _TAILS = 6  # the degrees of freedom of Student's distribution
-_FARTHEST = 6  # the squared distance per measure, from the nearest class, beyond which a sample is unlike all
+_DEVIATIONS, _MARGIN = 3, 0.4  # how far the mean of its measures may lie from that of the nearest class
 
 
 class MeasurePrior(BaseModel):
@@ -41,7 +41,7 @@ class MeasurePrior(BaseModel):
         return cls(means=means.tolist(), covariances=covariances)
 
     def __call__(self, measures: Tensor) -> tuple[Tensor, Tensor]:
-        """Log-odds `(M, classes)` for measures `(M, K)`, and which samples `(M,)` resemble any class.
+        """Log-odds `(M, classes)` for measures `(M, K)`, and which samples `(M,)` are of about the size of any class.
 
         The log-odds of the others, such as objects in another unit, are 0.
         """
@@ -49,5 +49,6 @@ class MeasurePrior(BaseModel):
         offsets = measures.double()[:, None] - torch.tensor(self.means, dtype=torch.float64)
         squares = torch.einsum("mci,cij,mcj->mc", offsets, covariances.inverse(), offsets)
         densities = -(_TAILS + count) / 2 * (squares / _TAILS).log1p() - covariances.logdet() / 2
-        known = squares.amin(dim=1) <= _FARTHEST * count
+        reach = _DEVIATIONS * covariances.mean(dim=(1, 2)).sqrt() + _MARGIN
+        known = (offsets.mean(dim=2).abs() <= reach).any(dim=1)
         return (self.weight * densities.log_softmax(dim=1) * known[:, None]).float(), known

@@ -84,7 +84,8 @@ class ClassFolders(CloudDataset):
             raise FocuskitError(f"{self.folder} has no {name} files; give each class two files, or a {name} folder")
         inputs = [self._input(path) for _, path in track(labelled, f"reading {name} files")]
         clouds, mask = pad([each.elements for each in inputs])
-        sizes = torch.stack([each.measures for each in inputs if each.measures is not None])
+        measured = [each.measures for each in inputs if each.measures is not None]
+        sizes = torch.stack(measured) if len(measured) == len(inputs) else None
         labels = torch.tensor([label for label, _ in labelled])
         return Samples(clouds, labels, None if mask.all() else mask, measures=sizes)
 

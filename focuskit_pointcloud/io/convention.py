@@ -141,8 +141,13 @@ def to_input(scan: Scan, convention: Convention, up: str, seed: int = 0) -> Inpu
         total=len(scan.points),
         invalid=int((~scan.valid).sum()),
         notes=tuple(notes),
-        measures=torch.from_numpy(sizes(turn_up(points[~far], up))),
+        measures=None if _in_unit_ball(points) else torch.from_numpy(sizes(turn_up(points[~far], up))),
     )
+
+
+def _in_unit_ball(points: np.ndarray) -> bool:
+    """Whether someone has normalised the points already, so that their size says nothing."""
+    return bool(0.97 <= np.linalg.norm(points, axis=1).max() <= 1.001 and np.linalg.norm(points.mean(axis=0)) < 0.03)
 
 
 def sizes(points: np.ndarray) -> np.ndarray:

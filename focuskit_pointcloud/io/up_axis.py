@@ -13,10 +13,11 @@ from focuskit_pointcloud.io.standing import AXES, standing
 Familiarity = Callable[[Tensor], Tensor]
 """Clouds `(K, N, 3)` in a model's convention to `(K,)` log-odds that each is what the model knows."""
 
-# These are log-odds, chosen on ModelNet40's validation clouds.
-_COMMON = torch.tensor([1.0 if axis in ("y", "z") else 0.0 for axis in AXES])
+# These are log-odds, chosen on ModelNet40's validation clouds and on the pedestrians of KITTI's even frames.
+_COMMON = 0.75  # for y and z
+_COMMON_IF_SPARSE = 2.0
 _USUAL = 1.0  # for the axis that most files of a format have up
-_SHORTLIST = 4.0  # an axis that the shape puts this far behind the best is not shown to the model
+_SHORTLIST = 5.0  # an axis that the shape puts this far behind the best is not shown to the model
 _FEWEST = 32  # points that make a shape
 
 
@@ -24,6 +25,7 @@ def find_up(scans: Sequence[Scan], convention: Convention, familiarity: Familiar
     """The up axis that these scans share.
 
     The shapes rule out most axes. A model, if one is given, is shown the scans with each of the others up.
+    The fewer points they have, the less the model's word counts, and the more that y and z are the common axes.
     """
     usual = scans[0].usual_up
     samples = [sample_of(scan, convention, seed)[0] for scan in scans]
@@ -31,7 +33,8 @@ def find_up(scans: Sequence[Scan], convention: Convention, familiarity: Familiar
     if not samples:
         return usual or "y"
     scores = torch.stack([standing(torch.from_numpy(normalise(points)[0])) for points in samples]).mean(dim=0)
-    scores += _COMMON
+    density = float(np.mean([len(points) for points in samples])) / convention.points
+    scores[[AXES.index("y"), AXES.index("z")]] += density * _COMMON + (1 - density) * _COMMON_IF_SPARSE
     if usual is not None:
         scores[AXES.index(usual)] += _USUAL
     close = scores >= scores.max() - _SHORTLIST
@@ -39,5 +42,5 @@ def find_up(scans: Sequence[Scan], convention: Convention, familiarity: Familiar
     if familiarity is not None and len(axes) > 1:
         for points in samples:
             turned = np.stack([convention.place(points, axis)[0] for axis in axes])
-            scores += familiarity(torch.from_numpy(turned)) / len(samples)
+            scores += density * familiarity(torch.from_numpy(turned)) / len(samples)
     return axes[int(scores.argmax())]
