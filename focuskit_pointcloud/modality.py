@@ -19,6 +19,7 @@ from focuskit.view import Cloud
 from focuskit_pointcloud import augment, io, methods, opening
 from focuskit_pointcloud.augment.heading import any_heading
 from focuskit_pointcloud.data import SOURCES, open_clouds, suite
+from focuskit_pointcloud.data.base import CloudDataset
 from focuskit_pointcloud.data.folder import ClassFolders
 from focuskit_pointcloud.data.published import PUBLISHED
 from focuskit_pointcloud.io.conform import conform
@@ -27,6 +28,7 @@ from focuskit_pointcloud.io.up_axis import Familiarity, find_up
 from focuskit_pointcloud.methods.familiarity import familiarity
 from focuskit_pointcloud.methods.recipes import RECIPES, compose
 from focuskit_pointcloud.models import ARCHITECTURES
+from focuskit_pointcloud.models.channels import with_channels
 from focuskit_pointcloud.models.linear_head import with_linear_head
 
 _SHIPPED = {path.stem: path for path in (Path(__file__).parent / "weights").glob("*.safetensors")}
@@ -54,6 +56,8 @@ class PointClouds(Modality):
 
     def open_data(self, name: str) -> Dataset | None:
         data = open_clouds(name)
+        if isinstance(data, CloudDataset) and self.card is not None:
+            data.channels = Convention.of(self.card.convention).channels
         if isinstance(data, ClassFolders) and self.card is not None:
             data.expected, data.familiarity = Convention.of(self.card.convention), self._familiarity()
         return data
@@ -84,7 +88,7 @@ class PointClouds(Modality):
         convention = Convention.of(card.convention)
         fixed = up or convention.fixed_up(scan)
         up = fixed or find_up([scan], convention, self._familiarity(), seed)
-        sample = to_input(scan, convention, up, seed)
+        sample = with_channels(to_input(scan, convention, up, seed), scan, convention, up)
         notes = [f"{up} is up" if fixed else f"{up} is up, judging by the shape", *sample.notes]
         prior = None
         if measures.KEY in card.convention and sample.measures is not None:
@@ -94,7 +98,9 @@ class PointClouds(Modality):
         return replace(sample, notes=tuple(notes), prior=prior)
 
     def _familiarity(self) -> Familiarity | None:
-        return None if self.model is None else partial(familiarity, self.model)
+        if self.model is None or self.model.card.convention.get("channels"):  # it is shown coordinates alone
+            return None
+        return partial(familiarity, self.model)
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         return Convention.measured(samples).stored()
@@ -105,7 +111,7 @@ class PointClouds(Modality):
         return conform(elements, mask, Convention.of(self.card.convention))
 
     def view(self, elements: Tensor, mask: Tensor, model: Model) -> Cloud:
-        return Cloud.of(elements[mask].numpy(), model.card.convention.get("up", "y"))
+        return Cloud.of(elements[mask][:, :3].numpy(), model.card.convention.get("up", "y"))
 
     def write_set(self, folder: Path, samples: Samples, corruption: str | None, level: int, data: Dataset) -> Path:
         return suite.write_set(folder, samples, corruption, level, data)

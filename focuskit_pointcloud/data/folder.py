@@ -27,6 +27,7 @@ from focuskit_pointcloud.data.kinds import reads_as_scan
 from focuskit_pointcloud.io.convention import Convention, sample_of, to_input
 from focuskit_pointcloud.io.standing import AXES
 from focuskit_pointcloud.io.up_axis import Familiarity, find_up
+from focuskit_pointcloud.models.channels import with_all, with_channels
 
 _TEST_SHARE = 0.2
 _FOR_THE_AXIS = 48  # files, spread over the classes, from which an up axis is found
@@ -83,7 +84,8 @@ class ClassFolders(CloudDataset):
         if not labelled:
             raise FocuskitError(f"{self.folder} has no {name} files; give each class two files, or a {name} folder")
         inputs = [self._input(path) for _, path in track(labelled, f"reading {name} files")]
-        clouds, mask = pad([each.elements for each in inputs])
+        alike = len({each.elements.shape[1] for each in inputs}) == 1  # else only some files have further channels
+        clouds, mask = pad([each.elements if alike else each.elements[:, :3] for each in inputs])
         measured = [each.measures for each in inputs if each.measures is not None]
         sizes = torch.stack(measured) if len(measured) == len(inputs) else None
         labels = torch.tensor([label for label, _ in labelled])
@@ -118,8 +120,10 @@ class ClassFolders(CloudDataset):
 
     def _input(self, path: Path) -> Input:
         scan, reading = io.read(path), self._reading[0]
+        up = self.up or reading.fixed_up(scan) or "y"
         with _naming(path):
-            return to_input(scan, reading, self.up or reading.fixed_up(scan) or "y")
+            sample = to_input(scan, reading, up)
+            return with_channels(sample, scan, reading if self.channels is not None else with_all(reading, scan), up)
 
 
 def _thinned(path: Path, expected: Convention) -> io.Scan:

@@ -43,6 +43,8 @@ class Convention(BaseModel):
         drift: the farthest that a centroid lay from it.
         files_up: the axis that pointed up in the training files, if the model was trained on a folder of scans.
         overrules_format: whether that axis was stated against what the files' format says.
+        channels: how many the model takes after x, y and z.
+        attributes: what they are, such as `normals`, if the user has said it.
     """
 
     points: int = Field(default=DEFAULTS["points"], ge=1)
@@ -54,6 +56,8 @@ class Convention(BaseModel):
     drift: float = 0.0
     files_up: Axis | None = None
     overrules_format: bool = False
+    channels: int = Field(default=0, ge=0)
+    attributes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Self:
