@@ -14,6 +14,7 @@ from focuskit.data.samples import Samples
 from focuskit.inputs import Input
 from focuskit.modality import Modality, Model, measures
 from focuskit.modality.checkpoint import ModelCard
+from focuskit.modality.factory import Made
 from focuskit.modality.recipe import NEW_CLASSES, Recipe
 from focuskit.view import Cloud
 from focuskit_pointcloud import augment, io, methods, opening
@@ -76,7 +77,7 @@ class PointClouds(Modality):
     def open_foreign(self, name: str, layer: str | None) -> Model | None:
         return opening.open_foreign(name, layer, self)
 
-    def adopt(self, made: Any) -> Model | None:
+    def adopt(self, made: Made) -> Model | None:
         return opening.adopt(made, self)
 
     def read_input(self, path: Any, card: ModelCard, seed: int = 0, up: str | None = None) -> Input | list[Input]:

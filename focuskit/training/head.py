@@ -12,7 +12,6 @@ from focuskit.data.batch import checked
 from focuskit.data.samples import Samples
 from focuskit.modality.measures import MeasurePrior
 from focuskit.network import Network
-from focuskit.network.hooks import evaluating
 from focuskit.refocus.reader import Reader
 from focuskit.refocus.steps import Step, TrainingBatch
 from focuskit.support.errors import FocuskitError
@@ -48,9 +47,9 @@ def fit_head(reader: Reader, samples: Samples, steps: Sequence[Step], classes: i
     Every class counts the same. Cross-validation chooses the penalty and the scale of the logits, and
     drops the steps if they clearly harm, as turning does to classes that differ only in their heading.
     """
-    layer = last_layer(reader.network.module, classes)[1]
+    name, layer = last_layer(reader.network.module, classes)
     labels, views = samples.labels, min(_MOST_VIEWS, math.ceil(_ROWS / len(samples))) if steps else 1
-    features = _features(reader, layer, samples, steps, views, classes)
+    features = _features(reader, name, samples, steps, views, classes)
     loss, ridge, scale, held_out = _cross_validate(features, labels, classes)
     if views > 1:
         plain = _cross_validate(features[:, :1], labels, classes)
@@ -79,7 +78,7 @@ def fit_prior(samples: Samples, logits: Tensor, held: Tensor) -> MeasurePrior | 
 
 
 def _features(
-    reader: Reader, layer: nn.Linear, samples: Samples, steps: Sequence[Step], views: int, classes: int
+    reader: Reader, layer: str, samples: Samples, steps: Sequence[Step], views: int, classes: int
 ) -> Tensor:
     """The layer's input `(M, views, C)` in float64. The first view is the sample as it is."""
     network, rows = reader.network, []
@@ -96,16 +95,18 @@ def _features(
     return torch.cat(rows).cpu().double()
 
 
-def _inputs(network: Network, layer: nn.Linear, batch: TrainingBatch) -> Tensor:
-    """The mean `(B, C)` of the rows that the layer is given for each sample."""
+def _inputs(network: Network, name: str, batch: TrainingBatch) -> Tensor:
+    """The mean `(B, C)` of the rows that the named layer is given for each sample."""
     rows: list[Tensor] = []
+    seen: list[Tensor] = []
     size = 8 if network.takes_mask else 1  # a module without a mask is run on samples in order of their size
-    with evaluating(network.module), torch.no_grad():
+    with network.running():
+        layer = network.module.get_submodule(name)
         for elements, mask in zip(batch.elements.split(size), batch.mask.split(size), strict=True):
-            seen: list[Tensor] = []
-            with layer.register_forward_pre_hook(lambda _layer, inputs, seen=seen: seen.append(inputs[0])):
+            with layer.register_forward_pre_hook(lambda _layer, inputs: seen.append(inputs[0])):
                 network.logits(elements, mask)
-            rows.append(torch.cat(seen).reshape(len(mask), -1, layer.in_features).mean(dim=1))
+            rows.append(torch.cat(seen).reshape(len(mask), -1, seen[0].shape[-1]).mean(dim=1))
+            seen.clear()
     return torch.cat(rows)
 
 

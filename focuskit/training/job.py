@@ -17,7 +17,7 @@ from focuskit.network import Network
 from focuskit.support import distributed, kinds
 from focuskit.support.errors import FocuskitError
 from focuskit.support.guard import guard
-from focuskit.training.calibrate import CALIBRATION_SAMPLES
+from focuskit.refocus.calibration import CALIBRATION_SAMPLES
 from focuskit.training.loop import Epoch, best_epoch, train
 from focuskit.training.start import Architecture, first_module, name_and_modality, take_weights
 from focuskit.training.state import stored_identity
