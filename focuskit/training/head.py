@@ -12,6 +12,7 @@ from focuskit.data.batch import checked
 from focuskit.data.samples import Samples
 from focuskit.modality.measures import MeasurePrior
 from focuskit.network import Network
+from focuskit.network.protocols import OffersFeatures
 from focuskit.refocus.reader import Reader
 from focuskit.refocus.steps import Step, TrainingBatch
 from focuskit.support.errors import FocuskitError
@@ -77,9 +78,7 @@ def fit_prior(samples: Samples, logits: Tensor, held: Tensor) -> MeasurePrior | 
     return MeasurePrior.fit(measures, labels, classes).model_copy(update={"weight": weight}) if weight else None
 
 
-def _features(
-    reader: Reader, layer: str, samples: Samples, steps: Sequence[Step], views: int, classes: int
-) -> Tensor:
+def _features(reader: Reader, layer: str, samples: Samples, steps: Sequence[Step], views: int, classes: int) -> Tensor:
     """The layer's input `(M, views, C)` in float64. The first view is the sample as it is."""
     network, rows = reader.network, []
     for part in track(list(samples.batches(32)), "reading features"):
@@ -99,7 +98,7 @@ def _inputs(network: Network, name: str, batch: TrainingBatch) -> Tensor:
     """The mean `(B, C)` of the rows that the named layer is given for each sample."""
     rows: list[Tensor] = []
     seen: list[Tensor] = []
-    size = 8 if network.takes_mask else 1  # a module without a mask is run on samples in order of their size
+    size = 8 if isinstance(network.module, OffersFeatures) else 1  # other modules may be run in any order
     with network.running():
         layer = network.module.get_submodule(name)
         for elements, mask in zip(batch.elements.split(size), batch.mask.split(size), strict=True):

@@ -14,10 +14,10 @@ from focuskit.modality import Modality, Model, measures
 from focuskit.modality.checkpoint import ModelCard
 from focuskit.modality.recipe import NEW_CLASSES, Recipe, hold_out, part_of
 from focuskit.network import Network
+from focuskit.refocus.calibration import CALIBRATION_SAMPLES
 from focuskit.support import distributed, kinds
 from focuskit.support.errors import FocuskitError
 from focuskit.support.guard import guard
-from focuskit.refocus.calibration import CALIBRATION_SAMPLES
 from focuskit.training.loop import Epoch, best_epoch, train
 from focuskit.training.start import Architecture, first_module, name_and_modality, take_weights
 from focuskit.training.state import stored_identity

@@ -46,6 +46,7 @@ class ClassFolders(CloudDataset):
         familiarity: that model's, which helps to find an up axis that nothing states. All files then share one.
     """
 
+    channels: int | None = 0
     expected = Convention()
     familiarity: Familiarity | None = None
 
