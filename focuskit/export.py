@@ -39,6 +39,7 @@ def corrupt(
     if out.exists() and (not out.is_dir() or set(out.iterdir()) - set(_left_over(out))):
         raise FocuskitError(f"{out} exists and is not an empty folder")
     dataset, modality = find_data(data)
+    dataset.keep_everything()
     standard = dataset.suite or list(dataset.baseline.corruptions if dataset.baseline else dataset.corruptions)
     names = list(dict.fromkeys(corruptions or standard))
     for name in names:

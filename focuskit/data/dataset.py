@@ -51,6 +51,9 @@ class Dataset(ABC):
     def split(self, name: Split) -> Samples:
         """A clean split."""
 
+    def keep_everything(self) -> None:  # noqa: B027
+        """Before reading, ask for all that the files hold of each element, and not only what most models take."""
+
     def corrupted(self, name: str, level: int, seed: int = 0, limit: int | None = None) -> Samples:
         """`split("test").sample(limit, seed)` under a corruption."""
         return self.corrupt(self.split("test").sample(limit, seed), name, level, seed)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from focuskit.data.dataset import Baseline, Dataset, Split
 from focuskit.data.samples import Samples
+from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.corruptions import CORRUPTIONS, MODELNET_C
 
 POINTS = 1024
@@ -17,10 +18,15 @@ PUBLISHED_DGCNN = Baseline(
 
 
 class CloudDataset(Dataset):
-    """Clouds in the unit ball with y up. Each split is read once."""
+    """Clouds in the unit ball with y up. Each split is read once.
+
+    Attributes:
+        channels: how many the points have after x, y and z, for a model that takes them; None for all there are.
+    """
 
     corruptions = CORRUPTIONS
     suite: tuple[str, ...] = MODELNET_C
+    channels: int | None = 0
 
     @abstractmethod
     def read(self, name: Split) -> Samples:
@@ -29,7 +35,12 @@ class CloudDataset(Dataset):
     def split(self, name: Split) -> Samples:
         if name not in self._splits:
             self._splits[name] = self.read(name)
+        if self._splits[name].elements.shape[2] < 3 + (self.channels or 0):
+            raise FocuskitError(f"the model takes {self.channels} channels after x, y and z, which {self.title} lacks")
         return self._splits[name]
+
+    def keep_everything(self) -> None:
+        self.channels = None
 
     @cached_property
     def _splits(self) -> dict[Split, Samples]:

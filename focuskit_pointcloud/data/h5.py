@@ -1,4 +1,7 @@
-"""HDF5 files with the keys `data` `(M, N, 3)` and `label`, and `size` if clouds are padded."""
+"""HDF5 files with the keys `data` `(M, N, 3)` and `label`, and `size` if clouds are padded.
+
+Further channels of the points are in `data` after x, y and z, or else under `channels` or `normal`.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +16,8 @@ from pydantic import BaseModel, ValidationError
 from focuskit.data.samples import Samples, sample_indices
 from focuskit.support.errors import FocuskitError, unreadable
 from focuskit.support.files import atomic
+
+_BESIDE = ("channels", "normal", "normals")
 
 
 class Origin(BaseModel):
@@ -52,18 +57,37 @@ def count_clouds(path: Path) -> int:
         return file["label"].size if isinstance(file.get("label"), h5py.Dataset) else 0
 
 
-def read_h5(path: Path, classes: int, points: int | None = None, limit: int | None = None, seed: int = 0) -> Samples:
-    """The first `points` of each cloud, as float32, for a seeded sample of `limit` clouds."""
+def read_h5(
+    path: Path,
+    classes: int,
+    points: int | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    channels: int | None = 0,
+) -> Samples:
+    """The first `points` of each cloud, as float32, for a seeded sample of `limit` clouds.
+
+    The points have exactly this many `channels` after x, y and z, or with None all that the file holds.
+    """
     with open_h5(path) as file:
         for key in ("data", "label"):
             if not isinstance(file.get(key), h5py.Dataset) or file[key].dtype.kind not in "iuf":
                 raise FocuskitError(f"{path} has no key {key!r} that holds numbers")
         shape, labels = file["data"].shape, file["label"][:].astype(np.int64).ravel()
-        if len(shape) != 3 or shape[2] != 3 or shape[0] != len(labels) or 0 in shape:
+        if len(shape) != 3 or shape[2] < 3 or shape[0] != len(labels) or 0 in shape:
             raise FocuskitError(f"{path} has data of shape {shape} and {len(labels)} labels, expected (M, N, 3) and M")
         rows = sample_indices(len(labels), limit, seed) if limit and limit < len(labels) else slice(None)
         clouds = torch.from_numpy(file["data"][rows, :points]).float()
+        beside = [file[key] for key in _BESIDE if getattr(file.get(key), "shape", ())[:-1] == shape[:2]]
+        if channels == 0:
+            clouds = clouds[..., :3].contiguous()
+        elif shape[2] == 3 and beside:
+            clouds = torch.cat([clouds, torch.from_numpy(beside[0][rows, :points]).float()], dim=2)
         sizes = torch.from_numpy(file["size"][:][rows]) if "size" in file else None
+    if channels not in (None, clouds.shape[2] - 3):
+        raise FocuskitError(
+            f"the model takes {channels} channels after x, y and z, and {path} has {clouds.shape[2] - 3}"
+        )
     if labels.min() < 0 or labels.max() >= classes:
         raise FocuskitError(f"{path} has labels outside 0..{classes - 1}")
     if not np.isfinite(clouds.numpy()).all():
@@ -75,7 +99,9 @@ def read_h5(path: Path, classes: int, points: int | None = None, limit: int | No
 def write_h5(path: Path, samples: Samples, **attributes: str) -> None:
     """Store samples whose valid points come first."""
     with atomic(path) as temporary, h5py.File(temporary, "w") as file:
-        file["data"], file["label"] = samples.elements.numpy(), samples.labels.numpy()[:, None]
+        file["data"], file["label"] = samples.elements[..., :3].numpy(), samples.labels.numpy()[:, None]
+        if samples.elements.shape[2] > 3:
+            file["channels"] = samples.elements[..., 3:].numpy()
         if samples.mask is not None:
             file["size"] = samples.mask.sum(dim=1).numpy()
         file.attrs.update(attributes)

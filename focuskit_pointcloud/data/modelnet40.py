@@ -52,7 +52,7 @@ class ModelNet40(CloudDataset):
         paths = self._paths(name)
         if not paths:
             raise FocuskitError(f"{self.folder} has no ply_data_{name}*.h5")
-        shards = [read_h5(path, len(self.classes), POINTS) for path in paths]
+        shards = [read_h5(path, len(self.classes), POINTS, channels=self.channels) for path in paths]
         if len({shard.elements.shape[1] for shard in shards}) > 1:
             raise FocuskitError(f"the {name} files in {self.folder} differ in their points per cloud")
         return Samples(torch.cat([shard.elements for shard in shards]), torch.cat([shard.labels for shard in shards]))

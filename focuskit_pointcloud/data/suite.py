@@ -62,7 +62,7 @@ class Suite(CloudDataset):
 
     def read(self, name: Split) -> Samples:
         if name == "test":
-            return read_h5(set_path(self.folder, None, 0), len(self.classes))
+            return read_h5(set_path(self.folder, None, 0), len(self.classes), channels=self.channels)
         if self.baseline is None:
             raise FocuskitError(f"{self.folder} has no training split; calibrate on the data it was made from")
         return modelnet40.ModelNet40(modelnet40.SOURCE.locate()).read("train")
@@ -71,7 +71,7 @@ class Suite(CloudDataset):
         if name not in self.suite:
             return super().corrupted(name, level, seed, limit)
         path = set_path(self.folder, name, level)
-        samples = read_h5(path, len(self.classes), limit=limit, seed=seed)
+        samples = read_h5(path, len(self.classes), limit=limit, seed=seed, channels=self.channels)
         if not samples.labels.equal(self.split("test").sample(limit, seed).labels):
             raise FocuskitError(f"{path} does not hold the shapes of clean.h5 in their order")
         return samples
