@@ -46,8 +46,10 @@ def backend(x: Tensor, proven: bool = True) -> Backend:
     """The fastest backend that takes this tensor.
 
     A Triton kernel is `proven` once it has matched its twin on a real GPU. Until then it runs only
-    under `use_backend`.
+    under `use_backend`. `torch.export` and `torch.compile` are given the plain twins.
     """
+    if torch.compiler.is_compiling():
+        return "plain"
     forced = _forced.get()
     if forced:
         return forced
