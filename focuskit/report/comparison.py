@@ -7,7 +7,7 @@ import numpy as np
 
 from focuskit.report import plots, samples, scores, words
 from focuskit.report.analysis import analysis_terms, settings
-from focuskit.report.findings import by_edit
+from focuskit.report.findings import FEW, by_edit
 from focuskit.report.measures import PLAIN_MODEL, Answers, Measures, change, direction, sides, tested
 from focuskit.results.analysis import CLEAN, Analysis
 from focuskit.results.document import Cell, Estimate, Report, Stat, Table
@@ -51,6 +51,9 @@ def comparison_report(analyses: Mapping[str, Analysis]) -> Report:
             "The published figures are from their authors' own models and test files. "
             f"They rank these runs only as far as {first.run.analysis.data} is like those files."
         )
+    fewest = min(len(each.indices) for each in analyses.values())
+    if fewest < FEW:
+        findings.append(f"With {words.counted(fewest, 'sample')} a set, all of this is a rough guide.")
     stored = sum(example.view.size for run in analyses.values() for each in run.sets for example in each.examples)
     drawn = plots.accuracy(runs), plots.errors(runs), plots.shifts(runs), plots.levels(runs)
     tables = [
@@ -124,11 +127,11 @@ def _against_plain(rivals: Mapping[str, Answers], names: list[str], what: str) -
 
 
 def _against_published(analyses: Mapping[str, Analysis]) -> Changes:
-    """Give each run's mCE less each published one. Only the run's own interval is known."""
+    """Give each run's mCE less each published one. A small run is left out: its interval is too narrow."""
     changes: dict[str, dict[str, Estimate]] = {}
     for label, each in analyses.items():
         mce, interval = each.refocused.mce, each.refocused.mce_interval
-        if mce is not None and interval is not None:
+        if mce is not None and interval is not None and len(each.indices) >= FEW:
             for method, row in each.published.items():
                 theirs = plots.with_mean(row)["mCE"]
                 changes.setdefault(label, {})[method] = tested(

@@ -11,7 +11,7 @@ from focuskit.results.analysis import CLEAN
 from focuskit.results.document import Estimate
 
 _LEAST_MOVE = 0.25  # standard deviations
-_FEW = 30  # samples, below which intervals are too narrow
+FEW = 30  # samples, below which intervals are too narrow
 _NAMED = 8
 _DOING = {"dropped": "dropping elements", "turned": "turning the input", "voted": "voting"}
 
@@ -32,7 +32,7 @@ def findings(measures: Measures) -> list[str]:
     analysis = measures.analysis
     lines = [_harm(measures), _focus(measures), _gains(measures), *by_edit(measures)] if measures.corruptions else []
     lines.append(_flags(measures))
-    if len(analysis.indices) < _FEW:
+    if len(analysis.indices) < FEW:
         lines.append(f"With {counted(len(analysis.indices), 'sample')} a set, all of this is a rough guide.")
     return lines
 

@@ -173,7 +173,7 @@ def _trials(result: Predictions, checked: bool) -> Trials:
         conditions={"model": result.model, "policy": result.policy},
         samples=[each.file for each in result.predictions],
         rates=rates,
-        answers=[each.refocused.label for each in result.predictions],
+        answers=[each.refocused.label if each.labels is None else label_counts(each) for each in result.predictions],
     )
 
 

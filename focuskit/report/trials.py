@@ -104,7 +104,10 @@ def _agreement(runs: Runs) -> tuple[str, Table]:
     table = Table(name="disagreements", title="Where the runs disagree", columns=columns, rows=rows, main=True)
     if not samples:
         return "These runs have no input in common.", table
-    return f"The runs agree on {len(samples) - len(rows):,} of {words.counted(len(samples), 'input')}.", table
+    return (
+        f"{words.listed(runs)} agree on {len(samples) - len(rows):,} of {words.counted(len(samples), 'input')}.",
+        table,
+    )
 
 
 def _finding(runs: Runs, pair: tuple[str, str], differences: Mapping[str, Estimate]) -> str:

@@ -33,7 +33,7 @@ def cleaning_report(result: Cleaning) -> Report:
             view=result.view,
         )
         thinned = (
-            f"The views show and count only {result.view.count:,} of the points. "
+            f"The views show only {result.view.count:,} of the points. "
             "Outliers are thinned last, so they look denser than they are."
         )
         browser = Browser(cards=[card], score="outlier score", note=thinned if result.view.count < valid else "")

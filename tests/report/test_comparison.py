@@ -59,6 +59,13 @@ def test_policies_are_ranked_with_the_plain_model_and_the_published_results(make
     assert "Against the published mCEs, sor (2.000) is significantly worse than Other." in report.findings
 
 
+def test_a_small_run_is_not_tested_against_the_published_results(make_analysis):
+    small = make_analysis({"x": (1, 1, 0, 1024)}, samples=4, examples=0)
+    report = open_runs([small, small]).report()
+    assert "published" not in " ".join(report.findings) and "rough guide" in report.findings[-1]
+    assert table(report, "overall").rows[-1][0] == "Other (published)"
+
+
 def test_attacks_are_paired_by_cloud_and_only_like_with_like():
     runs = {"bare": attack(30), "sor": attack(20, defense="sor"), "mine": attack(18, defense="mine")}
     report = open_runs(runs | {"bare-knn": attack(35, attack="knn")}).report()

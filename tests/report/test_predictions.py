@@ -87,7 +87,7 @@ def test_a_comparison_lists_the_files_on_which_runs_disagree():
     report = open_runs(
         [predictions(same, prediction("b.ply")), predictions(prediction("b.ply", label="bowl"), same)]
     ).report()
-    assert report.headline == "The runs agree on 1 of 2 inputs."
+    assert report.headline == "net (1) and net (2) agree on 1 of 2 inputs."
     assert report.tables[0].rows == [["b.ply", "cup", "bowl"]]
 
 

@@ -20,7 +20,8 @@ def test_a_saved_run_gives_the_same_report(analysis, saved):
 
 
 def test_runs_are_compared_on_what_they_share(cli, saved, make_analysis, tmp_path):
-    (new := tmp_path / "new.json").write_text(make_analysis(BETTER).model_dump_json())
+    new = tmp_path / "new.json"
+    new.write_text(make_analysis(BETTER).model_dump_json())
     ran = cli("report", saved, new, "--csv", tmp_path / "rows.csv")
     assert ran.code == 0
     assert (
@@ -40,7 +41,8 @@ def test_other_samples_or_data_are_pointed_out(analysis, make_analysis):
 
 
 def test_every_figure_and_table_is_exported(cli, make_analysis, tmp_path):
-    (run := tmp_path / "run.json").write_text(make_analysis({"<$x^$>": (0.4, 0.8, 3, 1024)}).model_dump_json())
+    run = tmp_path / "run.json"
+    run.write_text(make_analysis({"<$x^$>": (0.4, 0.8, 3, 1024)}).model_dump_json())
     out = tmp_path / "paper"
     assert cli("report", run, "--export", out).code == 0
     suffixes = [path.suffix for path in out.iterdir()]

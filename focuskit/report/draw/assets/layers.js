@@ -46,12 +46,12 @@ function heatLayer(values, low, high) {
   return { kind: "heat", values, key };
 }
 
-// The elements whose value is 0 are crossed.
-function crossLayer(values, plain, crossed) {
-  const crosses = count(values, 0);
+// The elements whose value is 0 are crossed. The key counts them, unless the view may hold only some of the sample.
+function crossLayer(values, plain, crossed, counted = true) {
+  const crosses = count(values, 0), label = (amount, word) => (counted ? `${number(amount)} ${word}` : word);
   const key = () => {
-    const entries = [keyEntry("●", KEPT, `${number(values.length - crosses)} ${plain}`)];
-    return crosses ? [...entries, keyEntry("×", DROPPED, `${number(crosses)} ${crossed}`)] : entries;
+    const entries = [keyEntry("●", KEPT, label(values.length - crosses, plain))];
+    return crosses ? [...entries, keyEntry("×", DROPPED, label(crosses, crossed))] : entries;
   };
   return { kind: "crosses", values, key, crosses };
 }
@@ -79,7 +79,7 @@ function looksOf({ view, classes }, score) {
       ...(defended.crosses ? [{ name: "what the defense dropped", sides: [left, side(defended)] }] : []),
     ];
   }
-  const kept = side(crossLayer(bytes(view.kept), "kept", "dropped")), scored = influence(view);
+  const kept = side(crossLayer(bytes(view.kept), "kept", "dropped", false)), scored = influence(view);
   const looks = [{ name: score, sides: [scored, kept], thumbnail: scored }];
   if (view.damaged && bytes(view.damaged).some(Boolean)) {
     const sound = bytes(view.damaged).map((damaged) => !damaged);
