@@ -32,7 +32,7 @@ def analysis_report(analysis: Analysis) -> Report:
         headline=findings.headline(run),
         findings=findings.findings(run),
         stats=_stats(analysis),
-        settings=settings(analysis) | ({"network": analysis.network} if analysis.network else {}),
+        settings=settings(analysis) | inferred(analysis),
         terms=analysis_terms(analysis),
         figures=[figure for figure in (*figures, plots.levels(runs)) if figure],
         tables=[table for table in tables if table],
@@ -51,6 +51,12 @@ def settings(analysis: Analysis) -> dict[str, str]:
         "verdicts": words.rule(analysis.rule),
         "seed": str(analysis.seed),
     }
+
+
+def inferred(analysis: Analysis) -> dict[str, str]:
+    """Say what was found out about the model and about the data, if anything was."""
+    found = {"about the model": analysis.network, "about the data": " ".join(analysis.notes)}
+    return {name: text for name, text in found.items() if text}
 
 
 def analysis_terms(analysis: Analysis) -> dict[str, str]:

@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 
 from focuskit.report import judged, scores
+from focuskit.report.analysis import inferred
 from focuskit.report.draw.tables import shown_rows
 from focuskit.report.measures import Measures
 from focuskit.report.predictions import answer_text, input_notes, label_counts
@@ -23,8 +24,8 @@ def print_analysis(analysis: Analysis) -> None:
         f"{analysis.samples:,} samples, {len(analysis.indices):,} a set; "
         f"influence {analysis.influence}, policy {analysis.policy}"
     )
-    if analysis.network:
-        print_line(analysis.network)
+    for line in inferred(analysis).values():
+        print_line(line)
     tables = _without_intervals(scores.corruptions(run)), scores.overlaps(run), scores.reasons(run), scores.gains(run)
     for table in filter(None, (*tables, scores.overall(run))):
         print_table(table)

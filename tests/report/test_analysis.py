@@ -47,6 +47,13 @@ def test_a_card_gives_its_reasons_and_edits(edited):
     assert sum(count for tags, count in browser.population if "novel" in tags["Flag"]) == 40
 
 
+def test_what_was_inferred_is_stated(make_analysis, capsys):
+    analysis = make_analysis({}, examples=0, network="It gives logits.", notes=["z is up."])
+    print_analysis(analysis)
+    assert "It gives logits.\nz is up.\n" in capsys.readouterr().out
+    assert {"It gives logits.", "z is up."} <= set(analysis.report().settings.values())
+
+
 def test_a_narrow_terminal_cuts_no_number_short(analysis, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "30")
     print_analysis(analysis)

@@ -40,7 +40,7 @@ def test_analyze_writes_its_files_even_when_the_gate_fails(cli, show, tmp_path):
     ran = cli(
         *ANALYZE, "--html", page, "--csv", table, "--json", run, "--alpha", 1e-9, "--beta", 1e-9, "--max-flagged", 0.5
     )
-    assert (ran.code, ran.err) == (3, "failed: the share out of focus is 1, above 0.5\n")
+    assert (ran.code, ran.err) == (3, "failed: the share that is flagged is 1, above 0.5\n")
     stored, rows = json.loads(run.read_text()), rows_of(table)
     assert [float(row["focus"]) for row in rows] == [focus for each in stored["sets"] for focus in each["focus"]]
     assert np.mean([row["label"] == row["plain"] for row in rows[:4]]) == stored["plain"]["clean_accuracy"]
