@@ -1,80 +1,79 @@
-"""What each part of the default policy buys, on validation clouds that the model did not train on.
+"""Influences and policies for the default model, on the validation clouds that it did not train on.
 
-python -m benchmarks.accuracy.ablation [--model M] [INFLUENCE/POLICY ...]
+    python -m benchmarks.accuracy.ablation [INFLUENCE,POLICY ...]
 
-Each cloud meets each corruption once, at a level that goes round from 1 to 5.
+Each cloud meets each corruption once, at a level that goes round from 1 to 5. Without arguments,
+the table is stored and written into docs/results/default-model.md.
 """
 
 import argparse
-import time
 
 import numpy as np
 import torch
 
-from focuskit import Recipe, open_data, open_model
+from benchmarks.tables import DOCS, RESULTS, markdown, store, write_into
+from focuskit import open_data, open_model
+from focuskit.modality.recipe import hold_out
+from focuskit.refocus.calibration import with_profile
+from focuskit.results.document import Estimate
 from focuskit.results.metrics import bootstrap
-from focuskit.training.loop import hold_out
 from focuskit_pointcloud.corruptions import MODELNET_C
 
 ROWS = (
-    "argmax/none",
-    "argmax/adaptive",
-    "argmax/gated",
-    "votes-by-area/gated",
-    "votes-off-surface/adaptive",
-    "votes-off-surface/gated",
-    "votes-off-surface/gated:2",
-    "votes-off-surface/upright:2",
+    "votes-off-surface,none",
+    "argmax,adaptive",
+    "votes-off-surface,sor",
+    "votes-off-surface,gated:2",
+    "votes-off-surface,upright:2",
 )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=ROWS)
-    for name, default in (("--model", "default"), ("--data", "modelnet40"), ("--device", "auto")):
-        parser.add_argument(name, default=default)
-    parser.add_argument("--limit", type=int)
-    parser.add_argument("--corruption", action="append", help="instead of ModelNet-C's")
-    arguments = parser.parse_args()
-    model = open_model(arguments.model, arguments.device)
-    data = open_data(arguments.data, model.modality)
-    training, validation = hold_out(data.split("train"), model.card.recipe or Recipe())
-    parts = [validation.sample(arguments.limit, 0)[at::5] for at in range(5)]
-    names = arguments.corruption or MODELNET_C
-    sets = {"clean": parts} | {
-        name: [data.corrupt(part, name, at + 1) for at, part in enumerate(parts)] for name in names
-    }
-    errors = np.array([1 - data.baseline.corruptions.get(name, np.nan) for name in names])[:, None]
+def measure(names):
+    model = open_model("default")
+    data = open_data("modelnet40", model.modality)
+    training, validation = hold_out(data.split("train"), model.card.recipe)
+    parts = [validation[at::5] for at in range(5)]
+    sets = {"clean": parts}
+    sets |= {name: [data.corrupt(part, name, at + 1) for at, part in enumerate(parts)] for name in MODELNET_C}
+    errors = np.array([1 - data.baseline.corruptions[name] for name in MODELNET_C])[:, None]
+    rows, first = {}, None
+    for name in names:
+        refocuser = model.refocuser(*name.split(","))
+        if refocuser.profile is None:
+            refocuser.judge = with_profile(refocuser, training.sample(300, 0), model.modality.calibration_shares, 0)
+        right = np.array([torch.cat([_right(refocuser, part) for part in each]) for each in sets.values()])
+        ce = ((1 - right[1:]) / errors).mean(axis=0)
+        first = ce if first is None else first
+        rows[name] = {
+            "accuracy": dict(zip(sets, right.mean(axis=1).round(4).tolist(), strict=True)),
+            "mce": round(ce.mean(), 4),
+            "change": {"value": round((ce - first).mean(), 4), "interval": bootstrap((ce - first)[None])},
+        }
+    return {"clouds": len(validation), "rows": rows}
 
-    print(f"Accuracy in % on {sum(map(len, parts))} validation clouds\n")
-    print(
-        f"| influence/policy | {' | '.join(sets)} | mCE | less the first row's | time |\n|---|"
-        + "--:|" * (len(sets) + 3)
-    )
-    first = None
-    for row in arguments.rows:
-        influence, policy = row.split("/")
-        if influence not in model.card.profiles:
-            model.calibrate(training.sample(500, 0), influence)
-        refocuser, start = model.refocuser(influence, policy), time.process_time()
-        right = np.array(
-            [
-                torch.cat(
-                    [refocuser(part.elements, part.mask).logits.argmax(dim=1).cpu() == part.labels for part in each]
-                )
-                for each in sets.values()
-            ]
-        )
-        spent, ce = time.process_time() - start, ((1 - right[1:]) / errors).mean(axis=0)
-        first = first or (ce, spent)
-        change = "{:+.3f} [{:+.3f}, {:+.3f}]".format((ce - first[0]).mean(), *bootstrap((ce - first[0])[None]))
-        cells = [
-            *(f"{100 * each.mean():.1f}" for each in right),
-            f"{ce.mean():.3f}",
-            change,
-            f"{spent / first[1]:.1f}x",
-        ]
-        print(f"| {row} | {' | '.join(cells)} |", flush=True)
+
+def _right(refocuser, samples):
+    return refocuser(samples.elements, samples.mask).logits.argmax(dim=1).cpu() == samples.labels
+
+
+def table(result, shown):
+    columns = {"influence": "", "policy": "", **dict.fromkeys(shown, ".1%"), "mCE": ".3f", "less the first": "+.3f"}
+    rows = [
+        [*name.split(","), *(row["accuracy"][each] for each in shown), row["mce"], Estimate(**row["change"])]
+        for name, row in result["rows"].items()
+    ]
+    return markdown(columns, rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rows", nargs="*")
+    names = parser.parse_args().rows
+    result = measure(names or ROWS)
+    print(table(result, ["clean", *MODELNET_C]))
+    if not names:
+        store(RESULTS / "default-model" / "ablation.json", result)
+        write_into(DOCS / "results" / "default-model.md", "ablation", table(result, ["clean"]))
 
 
 if __name__ == "__main__":
