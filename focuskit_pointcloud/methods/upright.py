@@ -12,6 +12,7 @@ from focuskit.refocus.second_look import Correction, SecondLook
 from focuskit_pointcloud.methods.filters import coordinates
 from focuskit_pointcloud.methods.frame import axis_frame, evidence
 from focuskit_pointcloud.ops import pack, surface
+from focuskit_pointcloud.ops.normals import turned
 
 LEAST_TILT = math.radians(5)
 LEAST_EVIDENCE = 8.0  # round shapes and sparse clouds have a best frame too, by chance
@@ -32,7 +33,7 @@ class Upright(SecondLook):
         frame = axis_frame(shapes)
         tilted = frame.diagonal(dim1=1, dim2=2).sum(dim=1) < 1 + 2 * math.cos(LEAST_TILT)
         tilted &= evidence(shapes, frame, first.sizes) > LEAST_EVIDENCE
-        return tilted, elements[tilted] @ frame[tilted].to(elements.dtype)
+        return tilted, turned(elements[tilted], frame[tilted])
 
 
 def turn() -> Correction:
