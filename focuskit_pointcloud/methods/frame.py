@@ -5,6 +5,7 @@
 
 import functools
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,9 +22,9 @@ def axis_frame(shapes: Tensor) -> Tensor:
     """
     moments = (shapes.mT @ shapes).double()
     price = _RELUCTANCE * moments.diagonal(dim1=1, dim2=2).sum(dim=1, keepdim=True) + 1e-9
-    frame = torch.eye(3, dtype=torch.float64, device=moments.device).expand(len(moments), 3, 3)
+    frame = torch.eye(3, dtype=torch.float64, device=moments.device).expand(moments.shape[0], 3, 3)
     for reach, steps in ((0.9, 8), (0.12, 4), (0.03, 3)):
-        turns, weights = _grid(reach, steps, moments.device)
+        turns, weights = (torch.from_numpy(each).to(moments.device) for each in _grid(reach, steps))
         both = torch.einsum("bia,bjc->bijac", frame, frame).reshape(-1, 9, 9)
         closeness = frame.mT.flatten(1) @ turns.flatten(1).T  # the trace: 3 - angle^2 for small turns
         frame = frame @ turns[((both.mT @ moments @ both).flatten(1) @ weights + price * closeness).argmax(dim=1)]
@@ -39,10 +40,12 @@ def evidence(shapes: Tensor, frame: Tensor, sizes: Tensor) -> Tensor:
 
 
 @functools.cache
-def _grid(reach: float, steps: int, device: torch.device) -> tuple[Tensor, Tensor]:
+def _grid(reach: float, steps: int) -> tuple[np.ndarray, np.ndarray]:
     """Rotations by up to `reach` radians, and the weights `(81, G)` that score each."""
-    vectors = torch.cartesian_prod(*[torch.linspace(-reach, reach, 2 * steps + 1, dtype=torch.float64)] * 3)
-    vectors = vectors[vectors.norm(dim=1) <= reach * 1.001]
-    turns = torch.matrix_exp(torch.linalg.cross(torch.eye(3, dtype=torch.float64)[None], vectors[:, None]))
-    weights = torch.einsum("gak,gbk,gck,gdk->abcdg", turns, turns, turns, turns).flatten(0, 3)
-    return turns.to(device), weights.to(device)
+    vectors = (np.indices([2 * steps + 1] * 3).reshape(3, -1).T - steps) * reach / steps
+    vectors = vectors[np.linalg.norm(vectors, axis=1) <= reach * 1.001]
+    skew = np.cross(np.eye(3), vectors[:, None])
+    half_turns = np.linalg.norm(vectors, axis=1)[:, None, None] / np.pi
+    turns = np.eye(3) + np.sinc(half_turns) * skew + np.sinc(half_turns / 2) ** 2 / 2 * skew @ skew  # Rodrigues
+    pairs = (turns[:, :, None] * turns[:, None]).reshape(-1, 9, 3)
+    return turns, np.ascontiguousarray((pairs @ pairs.mT).reshape(-1, 81).T)

@@ -5,6 +5,7 @@ Votes cannot tell a chair's foot from a stray point, since both win many channel
 
 from abc import abstractmethod
 
+import torch
 from torch import Tensor
 
 from focuskit.influence import ArgmaxCount, Influence
@@ -30,7 +31,8 @@ class WeighedVotes(ArgmaxCount):
 
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
         votes, nearness, logits = super().measure(network, elements, mask)
-        return Influence(self.scores(votes, elements, None if mask.all() else mask), nearness, logits)
+        padded = torch.compiler.is_compiling() or not mask.all()
+        return Influence(self.scores(votes, elements, mask if padded else None), nearness, logits)
 
 
 class VotesByArea(WeighedVotes):

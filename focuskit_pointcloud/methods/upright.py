@@ -33,7 +33,7 @@ class Upright(SecondLook):
         frame = axis_frame(shapes)
         tilted = frame.diagonal(dim1=1, dim2=2).sum(dim=1) < 1 + 2 * math.cos(LEAST_TILT)
         tilted &= evidence(shapes, frame, first.sizes) > LEAST_EVIDENCE
-        return tilted, turned(elements[tilted], frame[tilted])
+        return tilted, turned(elements, frame)[tilted]
 
 
 def turn() -> Correction:

@@ -16,7 +16,7 @@ class Norm(nn.BatchNorm1d):
     momentum: float
 
     def forward(self, x: Tensor) -> Tensor:
-        if len(x) == 1:
+        if self.training and x.shape[0] == 1:
             return functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)
         return super().forward(x)
 
@@ -86,7 +86,7 @@ class EdgeConv(nn.Module):
     def _edge_moments(self, x: Tensor, index: Tensor, packing: Packing, weight: Tensor) -> tuple[Tensor, Tensor]:
         """Mean and variance of `weight[0] xj + weight[1] xi` over all edges."""
         k = index.shape[1]
-        edges = int((packing.sizes * packing.sizes.clip(max=k)).sum())
+        edges = index.numel() if packing.traced else int((packing.sizes * packing.sizes.clip(max=k)).sum())
         origin = x.detach().mean(dim=0)
         x = x - origin
         spare = (k - packing.offsets.diff()).clamp(min=0)[packing.owner, None].to(x.dtype)  # slots that are no edge

@@ -1,24 +1,17 @@
 """Neighbours, normals and distances on batches `(B, N, 3)`. Distances between clouds are squared."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from focuskit_pointcloud.ops import Packing, knn, nearest, pack
+from focuskit_pointcloud.ops import knn, nearest, pack
+from focuskit_pointcloud.ops.packing import as_packed as as_packed
 
 
 def take(rows: Tensor, index: Tensor) -> Tensor:
     """`rows[b, index[b, ...]]` for rows `(B, N, C)`."""
-    flat = index.flatten(1) + rows.shape[1] * torch.arange(len(rows), device=rows.device)[:, None]
+    flat = index.flatten(1) + rows.shape[1] * torch.arange(rows.shape[0], device=rows.device)[:, None]
     return rows.flatten(0, 1).index_select(0, flat.flatten()).unflatten(0, index.shape)
-
-
-def as_packed(points: Tensor) -> tuple[Tensor, Packing]:
-    """Clouds of one size as packed rows, in their own order."""
-    clouds, size, _ = points.shape
-    rows = torch.arange(clouds * size, device=points.device)
-    return points.flatten(0, 1), Packing(np.full(clouds, size), rows, size)
 
 
 def neighbours(points: Tensor, k: int, mask: Tensor | None = None) -> Tensor:

@@ -21,10 +21,12 @@ _FAR = np.float32(-3e38)
 def knn(x: Tensor, packing: Packing, k: int) -> Tensor:
     """Row numbers `(P, k)`, int32, of each row's nearest rows: nearest first, itself included.
 
-    In a cloud of fewer than `k` points the spare slots name the row itself.
+    In a cloud of fewer than `k` points the spare slots name the row itself. A traced packing gives int64.
     """
     with torch.autocast(x.device.type, enabled=False):
         x = x.detach().to(torch.promote_types(x.dtype, torch.float32)).contiguous()
+        if packing.traced:
+            return _knn_traced(x, packing, k)
         match backend(x):
             case "numba" if k <= LANES:
                 return _knn_coordinates(x, packing, k) if x.shape[1] == 3 else _knn_features(x, packing, k)
@@ -44,6 +46,19 @@ def _knn_plain(x: Tensor, packing: Packing, k: int) -> Tensor:
         nearest = [torch.cdist(tile, x[start:stop]).topk(min(k, size), largest=False).indices for tile in tiles]
         index[start:stop, : min(k, size)] = torch.cat(nearest) + start
     return index
+
+
+def _knn_traced(x: Tensor, packing: Packing, k: int) -> Tensor:
+    """All pairs of all clouds at once, ranked as in `_knn_features`. It needs a width of at least `k`."""
+    clouds, own = x.unflatten(0, (-1, packing.width)), packing.source.unflatten(0, (-1, packing.width))
+    bias = -0.5 * clouds.square().sum(dim=2)
+    if packing.valid is not None:
+        bias = bias.where(packing.valid, -torch.inf)
+    scores, places = (clouds @ clouds.mT + bias[:, None]).topk(k)
+    index = places + own[:, :1, None]
+    if packing.valid is not None:
+        index = index.where(scores > -torch.inf, own[..., None])
+    return index.flatten(0, 1)
 
 
 def _knn_features(x: Tensor, packing: Packing, k: int) -> Tensor:

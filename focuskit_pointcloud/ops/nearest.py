@@ -16,7 +16,7 @@ def nearest(points: Tensor, others: Tensor) -> Tensor:
         over_rows(_search, len(points), array(points.mT), array(others), index, grain=1)
         return torch.from_numpy(index).long()
     bias = others.square().sum(dim=2)[:, None]
-    parts = cache_sized(others)
+    parts = [slice(None)] if torch.compiler.is_compiling() else cache_sized(others)
     return torch.cat([torch.baddbmm(bias[at], points[at], others[at].mT, alpha=-2).min(dim=2).indices for at in parts])
 
 

@@ -10,9 +10,10 @@ from focuskit_pointcloud.ops.packing import Packing
 
 def octant_max(x: Tensor, octants: Tensor, packing: Packing) -> Tensor:
     """`(B, 8, C)`: the maximum of `relu(x)` over each cloud's rows with `octants` 0 to 7; 0 if none."""
-    shape = len(packing.sizes), 8, x.shape[1]
+    shape = packing.sizes.shape[0], 8, x.shape[1]
     match backend(x):
         case "plain":
+            x = x if packing.valid is None else x.where(packing.valid.flatten()[:, None], 0)
             cells = (8 * packing.owner + octants)[:, None].expand_as(x)
             return x.new_zeros(8 * shape[0], shape[2]).scatter_reduce(0, cells, x, "amax").view(shape)
         case "numba":

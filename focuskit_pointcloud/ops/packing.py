@@ -1,7 +1,8 @@
 """Ragged batches as one matrix of rows, so that padding costs nothing and changes nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,15 +15,30 @@ from focuskit.support.errors import FocuskitError
 class Packing:
     """Where each cloud lies among the `P` packed rows.
 
+    Under `torch.export` and `torch.compile` no shape may depend on data, so the packing is `traced`:
+    every place of the batch has a row, in the caller's order, and `valid` tells the padding apart.
+
     Attributes:
-        sizes: points of each cloud, `(B,)`, on the host.
+        sizes: points of each cloud, `(B,)`, as a NumPy array, or as a tensor if the packing is traced.
         source: for each row, its place in the flattened `(B, N)` batch, `(P,)`.
         width: the padded size `N`.
+        valid: `(B, N)`, only in a traced packing with a mask.
     """
 
-    sizes: np.ndarray
+    sizes: Any
     source: Tensor
     width: int
+    valid: Tensor | None = field(default=None, kw_only=True)
+
+    @property
+    def traced(self) -> bool:
+        """Whether the rows are the whole flattened batch."""
+        return isinstance(self.sizes, Tensor)
+
+    @property
+    def even(self) -> bool:
+        """Whether all clouds have the same number of rows, of which none is padding."""
+        return self.valid is None if self.traced else bool((self.sizes == self.sizes[0]).all())
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -32,6 +48,10 @@ class Packing:
     @cached_property
     def offsets(self) -> Tensor:
         """`bounds` on the rows' device."""
+        if self.valid is not None:
+            raise FocuskitError("this network takes no mask under torch.export or torch.compile")
+        if self.traced:
+            return self.width * torch.arange(self.sizes.shape[0] + 1, device=self.source.device)
         return torch.from_numpy(self.bounds).to(self.source.device, non_blocking=True)
 
     @cached_property
@@ -41,10 +61,21 @@ class Packing:
 
     def unpack(self, rows: Tensor) -> Tensor:
         """`(P, C)` rows as `(B, N, C)` in the caller's point order, zero at padding."""
+        if self.traced:
+            blocks = rows.unflatten(0, (-1, self.width))
+            return blocks.clone() if self.valid is None else blocks.where(self.valid[..., None], 0)
         total = len(self.sizes) * self.width
         allocate = rows.new_empty if len(rows) == total else rows.new_zeros
         padded = allocate(total, rows.shape[1]).index_copy_(0, self.source, rows)
         return padded.view(len(self.sizes), self.width, -1)
+
+
+def as_packed(points: Tensor) -> tuple[Tensor, Packing]:
+    """Clouds of one size as packed rows, in their own order."""
+    clouds, size, _ = points.shape
+    rows = torch.arange(clouds * size, device=points.device)
+    sizes = rows.new_full((clouds,), size) if torch.compiler.is_compiling() else np.full(clouds, size)
+    return points.flatten(0, 1), Packing(sizes, rows, size)
 
 
 def pack(points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Packing]:
@@ -53,6 +84,9 @@ def pack(points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Packing]:
     Each cloud's rows are sorted by their coordinates' leading bits. Every tie between neighbours
     and every rounding in a sum then falls the same way whatever order the points came in.
     """
+    if torch.compiler.is_compiling():
+        rows, whole = as_packed(points if mask is None else points.where(mask[..., None], 0))
+        return rows, whole if mask is None else Packing(mask.sum(dim=1), whole.source, whole.width, valid=mask)
     clouds, width, _ = points.shape
     bits = (points.detach().float().view(torch.int32).long() >> 11) & (2**21 - 1)
     key = bits[..., 0] << 42 | bits[..., 1] << 21 | bits[..., 2]

@@ -17,11 +17,11 @@ def pool(x: Tensor, packing: Packing, slope: float = 1.0) -> tuple[Tensor, Tenso
     if backend(x) == "numba":
         return _Pool.apply(x, packing, slope)
     x = x if slope == 1 else functional.leaky_relu(x, slope)
-    clouds = to_blocks(x, packing)
-    if (packing.sizes == packing.sizes[0]).all():
+    clouds = x.unflatten(0, (-1, packing.width)) if packing.traced else to_blocks(x, packing)
+    if packing.even:
         return clouds.max(dim=1).values, clouds.mean(dim=1)
-    valid = block_rows(packing)[1][..., None]
-    return clouds.max(dim=1).values, (clouds * valid).sum(dim=1) / valid.sum(dim=1)
+    valid = (block_rows(packing)[1] if packing.valid is None else packing.valid)[..., None]
+    return clouds.where(valid, -torch.inf).max(dim=1).values, clouds.where(valid, 0).sum(dim=1) / valid.sum(dim=1)
 
 
 class _Pool(torch.autograd.Function):
