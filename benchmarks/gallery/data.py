@@ -23,7 +23,7 @@ def parts(count, *sizes):
 
 
 def modelnet(points, classes=None):
-    """ModelNet40, or some of its classes. 450 clouds of the training split are held out."""
+    """ModelNet40, or some of its classes. 300 clouds of the training split are held out."""
     names = (folder() / "modelnet40/shape_names.txt").read_text().split()
     numbers = torch.tensor([(classes or names).index(name) if name in (classes or names) else -1 for name in names])
     splits = []
@@ -33,7 +33,7 @@ def modelnet(points, classes=None):
         labels = numbers[np.concatenate([file["label"][:].ravel() for file in files]).astype(int)]
         splits.append((clouds[labels >= 0], labels[labels >= 0]))
     (clouds, labels), test = splits
-    held, train = parts(len(labels), 450)
+    held, train = parts(len(labels), 300)
     return (clouds[train], labels[train]), (clouds[held], labels[held]), test
 
 
@@ -52,7 +52,7 @@ def with_normals():
 def sweeps(count):
     """Blocks of 512 points of SemanticKITTI, each labelled ground, building, plant, vehicle or other.
 
-    Two sweeps give the training blocks. Two others give the held-out ones ahead of the car, and the test ones behind it.
+    Two sweeps give the training blocks. In two others, those ahead of the car are held out, and those behind tested.
     """
     groups = torch.tensor([-1, 3, 4, 4, 3, 3, 4, 4, 4, 0, 0, 0, 0, 1, 1, 2, 2, 0, 4, 4])
     generator, sets = torch.Generator().manual_seed(0), []
@@ -88,7 +88,9 @@ def photos(count, side):
 
 def gun_point():
     """The UCR set. Half of its test split is held out."""
-    train, test = (torch.from_numpy(np.loadtxt(folder() / f"small/GunPoint_{split}.txt")) for split in ("TRAIN", "TEST"))
+    train, test = (
+        torch.from_numpy(np.loadtxt(folder() / f"small/GunPoint_{split}.txt")) for split in ("TRAIN", "TEST")
+    )
     tables = [train, *(test[part] for part in parts(len(test), 75))]
     return [(table[:, None, 1:].float(), table[:, 0].long() - 1) for table in tables]
 
@@ -97,7 +99,9 @@ def elephant():
     """200 bags of image regions, as lists of bags and their labels."""
     table = torch.from_numpy(np.loadtxt(folder() / "small/elephant.csv", delimiter=",")).float()
     rows = [table[table[:, 1] == bag] for bag in table[:, 1].unique()]
-    return [([rows[at][:, 2:] for at in part], [int(rows[at][:, 0].max()) for at in part]) for part in parts(200, 70, 70)]
+    return [
+        ([rows[at][:, 2:] for at in part], [int(rows[at][:, 0].max()) for at in part]) for part in parts(200, 70, 70)
+    ]
 
 
 def proteins():

@@ -12,10 +12,11 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.gallery import data, others, points
+from benchmarks.gallery.vision import import_timm
 from focuskit.network.weights import read_weights
 
 QUICK = False
-_TESTED = 500
+_TESTED = 400
 
 
 def few(part, count=24):
@@ -93,16 +94,15 @@ def series():
 
 def public_pointnet():
     """The checkpoint has seen all of the training split, so a part of the test split is held out."""
-    model, (clouds, labels) = points.PublicPointNet(), data.modelnet(1024)[2]
+    model, (clouds, labels) = points.PublicPointNet(), data.modelnet(512)[2]
     model.load_state_dict(read_weights(data.folder() / "checkpoints/pointnet_learning3d.t7"))
-    return model.eval(), *(few((clouds[rows], labels[rows])) for rows in data.parts(len(labels), 300, _TESTED)[:2])
+    return model.eval(), *(few((clouds[rows], labels[rows])) for rows in data.parts(len(labels), 200, _TESTED)[:2])
 
 
 def timm_resnet():
-    import timm
-
+    timm = import_timm()
     model = timm.create_model("test_resnet" if QUICK else "resnet18.a1_in1k", pretrained=not QUICK)
-    return model.eval(), *(data.photos(60, 32) if QUICK else data.photos(300, 160))[1:]
+    return model.eval(), *(data.photos(60, 32) if QUICK else data.photos(300, 128))[1:]
 
 
 def bags():

@@ -1,5 +1,7 @@
 """Small point networks, written the way their families usually are. None of them knows of focuskit."""
 
+from itertools import pairwise
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -22,12 +24,14 @@ def farthest(xyz, count):
 
 def shared(*widths):
     """Layers that treat each column of `(B, C, N)` alike."""
-    pairs = zip(widths, widths[1:], strict=False)
+    pairs = pairwise(widths)
     return nn.Sequential(*(nn.Sequential(nn.Conv1d(a, b, 1), nn.BatchNorm1d(b), nn.ReLU()) for a, b in pairs))
 
 
 def head(width, classes):
-    return nn.Sequential(nn.Linear(width, 128), nn.BatchNorm1d(128), nn.ReLU(), nn.Dropout(0.2), nn.Linear(128, classes))
+    return nn.Sequential(
+        nn.Linear(width, 128), nn.BatchNorm1d(128), nn.ReLU(), nn.Dropout(0.2), nn.Linear(128, classes)
+    )
 
 
 class SetAbstraction(nn.Module):

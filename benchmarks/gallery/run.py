@@ -45,12 +45,14 @@ def add_global(samples, level, random):
     damaged = CORRUPTIONS["add_global"](inside, level, random)
     damaged.elements[..., :3] = damaged.elements[..., :3] * radius + centre
     if samples.labels.ndim == 2:
-        return replace(damaged, labels=functional.pad(samples.labels, (0, damaged.valid.shape[1] - xyz.shape[1]), value=-1))
+        return replace(
+            damaged, labels=functional.pad(samples.labels, (0, damaged.valid.shape[1] - xyz.shape[1]), value=-1)
+        )
     return damaged
 
 
 def outcomes(refocuser, samples):
-    """For each sample, the share of its answers that are right before and after the policy, and whether it is flagged."""
+    """For each sample, its share of right answers before and after the policy, and whether it is flagged."""
     result, output = refocuser.answer(samples.elements, samples.valid), refocuser.network.output
     found = {"flagged": result.flagged.int().tolist()}
     for name, logits in (("plain", result.plain_logits), ("refocused", result.logits)):
@@ -58,7 +60,9 @@ def outcomes(refocuser, samples):
         found[name] = right.double().round(decimals=3).tolist() if output.per_element else right.int().tolist()
         if output.per_element:
             answers, labels = (each[samples.labels >= 0] for each in (output.labels(logits), samples.labels))
-            overlaps = [((answers == c) & (labels == c)).sum() / ((answers == c) | (labels == c)).sum() for c in labels.unique()]
+            overlaps = [
+                ((answers == c) & (labels == c)).sum() / ((answers == c) | (labels == c)).sum() for c in labels.unique()
+            ]
             found[f"{name}_miou"] = round(float(torch.stack(overlaps).mean()), 4)
     return found
 
@@ -88,7 +92,9 @@ def measure(name):
 
 def won_back(result):
     """The share of the lost accuracy that the policy wins back, or None if the loss is within its own interval."""
-    clean, plain, mended = map(np.array, (result["clean"]["plain"], result["damaged"]["plain"], result["damaged"]["refocused"]))
+    clean, plain, mended = map(
+        np.array, (result["clean"]["plain"], result["damaged"]["plain"], result["damaged"]["refocused"])
+    )
     draws = np.random.default_rng(0).integers(len(clean), size=(2000, len(clean)))
     lost, won = (clean - plain)[draws].mean(axis=1), (mended - plain)[draws].mean(axis=1)
     if np.quantile(lost, 0.025) <= 0:

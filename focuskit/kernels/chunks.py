@@ -21,6 +21,8 @@ def in_parts(work: Callable[[slice], R], elements: Tensor, module: nn.Module | N
     If the `module` that the work runs has `reentrant = True`, inference on the CPU gives each
     thread slices of its own. That is faster than sharing every small operation among the threads.
     """
+    if torch.compiler.is_compiling():
+        return [work(slice(None))]
     parts, threads = cache_sized(elements), torch.get_num_threads()
     small = elements.is_cpu and elements.shape[1] <= _MOST_ELEMENTS
     if not (small and 1 < threads < 2 * len(elements) and _can_share(module)):

@@ -50,7 +50,7 @@ class Output:
         """The module's own values `(..., classes)` as the core's logits, in at least float32."""
         values = values.to(torch.promote_types(values.dtype, torch.float32))
         if self.scale == "probabilities":
-            if ((values < 0) | (values > 1)).any():
+            if not torch.compiler.is_compiling() and ((values < 0) | (values > 1)).any():
                 raise FocuskitError("the model's output was taken for probabilities, but is not; pass output='logits'")
             precision = torch.finfo(values.dtype)
             values = values.clamp(min=precision.tiny)

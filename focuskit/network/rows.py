@@ -81,7 +81,7 @@ class Rows:
             rows = rows.flatten(1, -2)
         if rows.shape[1] != math.prod(grid):
             raise self._misfit(run)
-        return run.joined.to_elements(rows)
+        return run.joined.to_elements(rows).contiguous()
 
     def describe(self) -> str:
         """How the rows reach the elements, as the end of a sentence."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy.spatial import KDTree
 
 STRETCHING = ("scale", "rotate", "shear")
 MOVING = ("jitter", "impulse")
@@ -14,6 +13,8 @@ def carried(name: str, cloud: np.ndarray, damaged: np.ndarray, normals: slice | 
     A point that was moved keeps its own. One that is new, or of which the recipe gives no record,
     takes those of the nearest original point. Normals turn with the cloud, and a new point's are random.
     """
+    from scipy.spatial import KDTree  # takes a second to import
+
     in_place = name in (*STRETCHING, *MOVING)
     rows = np.arange(len(cloud)) if in_place else KDTree(cloud[:, :3]).query(damaged)[1]
     if len(damaged) > len(cloud):

@@ -51,6 +51,7 @@ class Joined:
         places: `(B, N)`, each element's row.
         source: `(B, n)`, each row's element.
         flat: all samples' rows lie end to end, as if of one sample. `places` and `source` then count through the batch.
+        in_place: every element is the row of its own number.
     """
 
     tensors: Tensors
@@ -58,14 +59,19 @@ class Joined:
     places: Tensor
     source: Tensor
     flat: bool = False
+    in_place: bool = False
 
     def to_rows(self, values: Tensor) -> Tensor:
         """Values `(B, N, ...)` of the elements, in the order of the rows."""
+        if self.in_place:
+            return values
         values = values.flatten(0, 1)[None] if self.flat else values
         return values.take_along_dim(along(self.source, values), dim=1)
 
     def to_elements(self, rows: Tensor) -> Tensor:
         """Values `(B, n, C)` of the rows, as `(B, N, C)`. Those of masked elements mean nothing."""
+        if self.in_place:
+            return rows
         if self.flat:
             return rows[0][self.places]
         return rows[torch.arange(len(rows), device=rows.device)[:, None], self.places]

@@ -82,8 +82,7 @@ class Stacked(Form):
         return mask.sum(dim=1).clamp(min=self.size or 0)
 
     def join(self, elements: Tensor, mask: Tensor) -> Joined:
-        places, source = self._arranged(mask)
-        joined = Joined({}, (source.shape[1],), places, source)
+        joined = self._arranged(mask)
         rows, valid = joined.to_rows(elements), joined.to_rows(mask)
         values = [rows] if len(self.fields) == 1 else unpack(self.fields, rows, valid)
         for field, value in zip(self.fields, values, strict=True):
@@ -142,11 +141,16 @@ class Stacked(Form):
             valid = valid & (main != self.padding_id).flip(1).cummax(dim=1).values.flip(1)
         return valid
 
-    def _arranged(self, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Each element's row, and each row's element."""
+    def _arranged(self, mask: Tensor) -> Joined:
+        """The rows for this mask, as yet without tensors."""
         positions = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
-        if self.mask is not None and self.size in (None, mask.shape[1]):
-            return positions, positions
+        if self.size in (None, mask.shape[1]) and (self.mask is not None or mask.all()):
+            return Joined({}, (mask.shape[1],), positions, positions, in_place=True)
+        places, source = self._moved(mask, positions)
+        return Joined({}, (source.shape[1],), places, source)
+
+    def _moved(self, mask: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """Each element's row and each row's element, where the module cannot be told of the dropped ones."""
         if self.kind in ("sequence", "tokens") and self.size == mask.shape[1]:
             return positions, nearest_kept(mask)[0]
         sizes, order = mask.sum(dim=1, keepdim=True), (~mask).argsort(dim=1, stable=True)
