@@ -1,15 +1,15 @@
-"""Naming and loading other people's models, and the focus profiles that plugins ship for them."""
+"""Naming and loading other people's models, and the calibrations that plugins ship for them."""
 
-import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from focuskit.modality.checkpoint import ModelCard
+from focuskit.modality.checkpoint import ModelCard, read_checkpoint, write_tensors
 from focuskit.support.errors import FocuskitError
-from focuskit.verdict.profile import FocusProfile
+
+_CALIBRATION = ("influence", "policy", "profiles", "panel", "evidence")
 
 
 def repository(name: str, short_names: Mapping[str, str]) -> str | None:
@@ -56,11 +56,17 @@ def block_number(layer: str | None, default: int, count: int) -> int:
     return int(layer)
 
 
-def with_shipped_profiles(card: ModelCard, folder: Path, source: str) -> ModelCard:
-    """The card with the profiles and defaults in `folder` for this repository, if they are for its layer."""
-    for path in folder.glob("*.json"):
-        shipped = json.loads(path.read_text(encoding="utf-8"))
-        if (shipped["repository"], shipped["depth"]) == (source, card.arguments["depth"]):
-            card.influence, card.policy = shipped["influence"], shipped["policy"]
-            card.profiles = {name: FocusProfile(**profile) for name, profile in shipped["profiles"].items()}
+def with_shipped_calibration(card: ModelCard, folder: Path, source: str, short_names: Mapping[str, str]) -> ModelCard:
+    """The card with the calibration and defaults that `folder` has for this repository, if they are for its layer."""
+    for name, known in short_names.items():
+        path = folder / f"{name}.safetensors"
+        stored = read_checkpoint(path) if known == source and path.is_file() else None
+        if stored is not None and stored[1].arguments["depth"] == card.arguments["depth"]:
+            return card.model_copy(update={field: getattr(stored[1], field) for field in _CALIBRATION})
     return card
+
+
+def ship_calibration(card: ModelCard, path: Path) -> None:
+    """Write what `with_shipped_calibration` reads: a checkpoint without weights, classes or tokenizer."""
+    bare = {"arguments": {"depth": card.arguments["depth"]}, "classes": [], "convention": {}}
+    write_tensors(path, {}, card.model_copy(update=bare))

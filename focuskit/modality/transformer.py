@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 
@@ -11,10 +12,17 @@ class Transformer(nn.Module):
 
     Attributes:
         depth: the block, from 1, whose output is an element's features.
+        watched: the blocks whose outputs the detectors read.
     """
 
     model: Any
     depth: int
+    watched: Sequence[int]
+
+    @property
+    def layer_names(self) -> list[str]:
+        """The names of the watched blocks."""
+        return [f"block {block}" for block in self.watched]
 
     def run(self, elements: Tensor, mask: Tensor | None, /, **outputs: bool) -> tuple[Any, Tensor]:
         """The model's output, and each valid element's place `(B, N)` in the sequence that it saw."""
@@ -27,6 +35,13 @@ class Transformer(nn.Module):
         """The logits, and features `(B, N, C)`."""
         output, places = self.run(elements, mask, output_hidden_states=True)
         return output.logits, output.hidden_states[self.depth].take_along_dim(places[..., None], dim=1)
+
+    def logits_and_layers(self, elements: Tensor, mask: Tensor | None = None) -> tuple[Tensor, dict[str, Tensor]]:
+        """The logits, and features `(B, N, C)` after each watched block and after the block `depth`."""
+        output, places = self.run(elements, mask, output_hidden_states=True)
+        samples = torch.arange(len(places), device=places.device)[:, None]
+        blocks = {**dict(zip(self.layer_names, self.watched, strict=True)), "features": self.depth}
+        return output.logits, {name: output.hidden_states[block][samples, places] for name, block in blocks.items()}
 
     def logits_and_attention(self, elements: Tensor, mask: Tensor) -> tuple[Tensor, Sequence[Tensor], Tensor]:
         """The logits, each block's attention, and the places. Only eager attention gives its weights."""

@@ -48,9 +48,21 @@ def read_frames(source: Path | BinaryIO, name: object = None) -> Tensor:
 
 
 def log_spectra(frames: Tensor, mask: Tensor) -> Tensor:
+    """The logarithm of `power_spectra`."""
+    return power_spectra(frames, mask).log()
+
+
+def log_bands(power: Tensor, count: int) -> Tensor:
+    """The logarithm `(B, N, count)` of the mean power in equally wide bands, from `power_spectra`."""
+    width = (power.shape[2] - 1) // count
+    bands = torch.eye(count, dtype=power.dtype, device=power.device).repeat_interleave(width, dim=0) / width
+    return (power[..., 1:] @ bands).log()
+
+
+def power_spectra(frames: Tensor, mask: Tensor) -> Tensor:
     """`(B, N, 65)`, relative to the median valid frame: volume does not matter, and a click sets no scale."""
     window = torch.hann_window(FRAME, device=frames.device).sqrt()
     power = torch.view_as_real(torch.fft.rfft(frames * window)).square().sum(dim=3)
     loudness = power.detach().mean(dim=2)
     typical = loudness.masked_fill(~mask | (loudness == 0), torch.nan).nanmedian(dim=1).values.nan_to_num(1.0)
-    return (power / typical[:, None, None] + _FLOOR).log()
+    return power / typical[:, None, None] + _FLOOR

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from focuskit.data.batch import full_mask
-from focuskit_audio.frames import FRAME, log_spectra
+from focuskit_audio.frames import FRAME, log_bands, power_spectra
 
 
 class FrameNet(nn.Module):
@@ -14,6 +14,8 @@ class FrameNet(nn.Module):
     A dropped frame leaves a gap that the convolutions see as padding.
     """
 
+    element_kind = "sequence"
+    layer_names = ("bands", "changes", "context")
     min_elements = 4
 
     def __init__(self, num_classes: int, width: int = 96, channels: int = 256, blocks: int = 2) -> None:
@@ -27,15 +29,43 @@ class FrameNet(nn.Module):
         self.head = nn.Sequential(nn.LayerNorm(channels), nn.Dropout(0.2), nn.Linear(channels, num_classes))
 
     def forward(self, frames: Tensor, mask: Tensor | None = None) -> Tensor:
-        return self.logits_and_features(frames, mask)[0]
+        return self._run(frames, full_mask(frames, mask))[0]
 
     def logits_and_features(self, frames: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        logits, _, _, features = self._run(frames, full_mask(frames, mask))
+        return logits, _lengthened(features, frames)
+
+    def logits_and_layers(self, frames: Tensor, mask: Tensor | None = None) -> tuple[Tensor, dict[str, Tensor]]:
+        """The logits, and three views `(B, N, C)` of each frame beside its features.
+
+        `bands` is its level in 8 bands, `changes` is that in 16 with the step from the valid frame
+        before it, and `context` is what the convolutions make of it.
+        """
         mask = full_mask(frames, mask)
-        size, used = mask.shape[1], int(mask.any(dim=0).nonzero().max()) + 1  # most clips are far from the longest
-        valid = mask[:, :used, None]
-        hidden = functional.gelu(self.spectrum(log_spectra(frames[:, :used], mask[:, :used]) / 4 + 1))
+        logits, power, hidden, features = self._run(frames, mask)
+        fine = log_bands(power, 16)
+        changes = torch.cat([fine, fine - _before(fine, mask[:, : power.shape[1]])], dim=2)
+        layers = {"bands": log_bands(power, 8), "changes": changes, "context": hidden, "features": features}
+        return logits, {name: _lengthened(layer, frames) for name, layer in layers.items()}
+
+    def _run(self, frames: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The logits, and the power, hidden state and features of the frames up to the last valid one."""
+        used = int(mask.any(dim=0).nonzero().max()) + 1  # most clips are far from the longest
+        valid, power = mask[:, :used, None], power_spectra(frames[:, :used], mask[:, :used])
+        hidden = functional.gelu(self.spectrum(power.log() / 4 + 1))
         for norm, convolution in zip(self.norms, self.convolutions, strict=True):
             hidden = hidden + functional.gelu(convolution((norm(hidden) * valid).mT).mT)
         features = self.features(hidden)
-        logits = self.head(features.masked_fill(~valid, -torch.inf).amax(dim=1))
-        return logits, functional.pad(features, (0, 0, 0, size - used))
+        return self.head(features.masked_fill(~valid, -torch.inf).amax(dim=1)), power, hidden, features
+
+
+def _lengthened(layer: Tensor, frames: Tensor) -> Tensor:
+    missing = frames.shape[1] - layer.shape[1]
+    return functional.pad(layer, (0, 0, 0, missing)) if missing else layer
+
+
+def _before(rows: Tensor, mask: Tensor) -> Tensor:
+    """For each row of `(B, N, C)`, the last valid row before it, or itself if there is none."""
+    places = torch.arange(mask.shape[1], device=mask.device)
+    latest = functional.pad(places.where(mask, -1).cummax(dim=1).values[:, :-1], (1, 0), value=-1)
+    return rows.gather(1, latest.where(latest >= 0, places)[..., None].expand_as(rows))

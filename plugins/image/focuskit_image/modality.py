@@ -12,7 +12,7 @@ from focuskit.data.samples import Samples
 from focuskit.inputs import Input
 from focuskit.modality import Modality, Model
 from focuskit.modality.checkpoint import ModelCard
-from focuskit.modality.pretrained import repository, with_shipped_profiles
+from focuskit.modality.pretrained import repository, with_shipped_calibration
 from focuskit.modality.recipe import Recipe
 from focuskit.network import Network
 from focuskit.view import Picture
@@ -21,6 +21,7 @@ from focuskit_image.data import open_photos
 from focuskit_image.patches import Framing, to_pixels
 
 ARCHITECTURES = {name: partial(hub.architecture, name) for name in hub.MODELS}
+CALIBRATIONS = Path(__file__).parent / "calibrations"
 RECIPES = {
     "default": Recipe(
         epochs=10, learning_rate=1e-4, smoothing=0.1, steps=("refocus:0.6:1",), influence="feature-sum", policy="none"
@@ -55,11 +56,9 @@ class Images(Modality):
             classes=hub.class_names(module),
             convention=asdict(module.framing),
             influence="feature-sum",
-            policy="none",
+            policy="auto",
         )
-        return Model(
-            name, Network(module), with_shipped_profiles(card, Path(__file__).parent / "profiles", source), self
-        )
+        return Model(name, Network(module), with_shipped_calibration(card, CALIBRATIONS, source, hub.MODELS), self)
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         return asdict(self.framing)

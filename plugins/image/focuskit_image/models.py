@@ -1,6 +1,6 @@
 """Image classifiers of the transformers library, as functions of patches and a mask."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -34,6 +34,7 @@ class PatchClassifier(nn.Module):
         depth: the block, from 1, whose output is a patch's features.
     """
 
+    element_kind = "image"
     embedding_layer = "standardise"
     framing = Framing()
     model: Any
@@ -61,6 +62,8 @@ class ViT(PatchClassifier, Transformer):
     def __init__(self, model: nn.Module, mean: Sequence[float], std: Sequence[float], depth: int) -> None:
         super().__init__(model, mean, std, depth)
         self.framing = Framing(self.model.config.image_size, self.model.config.patch_size)
+        blocks = self.model.config.num_hidden_layers
+        self.watched = sorted({1, max(1, blocks // 3), blocks})
 
     def run(self, patches: Tensor, mask: Tensor | None, /, **outputs: bool) -> tuple[Any, Tensor]:
         pixels, mask = self._prepare(patches, mask)
@@ -74,15 +77,29 @@ class ViT(PatchClassifier, Transformer):
 class ResNet(PatchClassifier):
     """A dropped patch gets the mean colour and no weight in the final average."""
 
+    def __init__(self, model: nn.Module, mean: Sequence[float], std: Sequence[float], depth: int) -> None:
+        super().__init__(model, mean, std, depth)
+        stages = len(self.model.config.depths)
+        self.watched = {f"stage {stage}": stage for stage in sorted({1, min(2, stages), stages})}
+        self.layer_names = list(self.watched)
+
     def forward(self, patches: Tensor, mask: Tensor | None = None) -> Tensor:
         return self._run(patches, mask)[0]
 
     def logits_and_features(self, patches: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        logits, features = self._run(patches, mask)
-        side = self.framing.size // self.framing.patch
-        return logits, functional.adaptive_max_pool2d(features, side).flatten(2).mT
+        logits, maps = self._run(patches, mask)
+        return logits, self._by_patch(maps[self.depth], functional.adaptive_max_pool2d)
 
-    def _run(self, patches: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+    def logits_and_layers(self, patches: Tensor, mask: Tensor | None = None) -> tuple[Tensor, dict[str, Tensor]]:
+        """The logits, each patch's mean features after the watched stages, and its highest after the stage `depth`."""
+        logits, maps = self._run(patches, mask)
+        layers = {name: self._by_patch(maps[at], functional.adaptive_avg_pool2d) for name, at in self.watched.items()}
+        return logits, layers | {"features": self._by_patch(maps[self.depth], functional.adaptive_max_pool2d)}
+
+    def _by_patch(self, features: Tensor, pool: Callable[[Tensor, int], Tensor]) -> Tensor:
+        return pool(features, self.framing.size // self.framing.patch).flatten(2).mT
+
+    def _run(self, patches: Tensor, mask: Tensor | None) -> tuple[Tensor, list[Tensor]]:
         pixels, mask = self._prepare(patches, mask)
         maps = [self.model.resnet.embedder(pixels)]
         for stage in self.model.resnet.encoder.stages:
@@ -90,7 +107,7 @@ class ResNet(PatchClassifier):
         side = self.framing.size // self.framing.patch
         weights = functional.adaptive_avg_pool2d(mask.view(-1, 1, side, side).float(), maps[-1].shape[2:])
         pooled = (maps[-1] * weights).sum(dim=(2, 3)) / weights.sum(dim=(2, 3))
-        return self.model.classifier(pooled), maps[self.depth]
+        return self.model.classifier(pooled), maps
 
 
 FAMILIES: dict[str, type[PatchClassifier]] = {"vit": ViT, "resnet": ResNet}

@@ -11,7 +11,7 @@ from focuskit.data.samples import Samples
 from focuskit.inputs import Input
 from focuskit.modality import Modality, Model
 from focuskit.modality.checkpoint import ModelCard
-from focuskit.modality.pretrained import repository, with_shipped_profiles
+from focuskit.modality.pretrained import repository, with_shipped_calibration
 from focuskit.modality.recipe import Recipe
 from focuskit.network import Network
 from focuskit.support.errors import FocuskitError
@@ -21,6 +21,7 @@ from focuskit_text.data import open_sentences, read_texts
 from focuskit_text.tokens import Vocabulary
 
 ARCHITECTURES = {"distilbert": hub.architecture}
+CALIBRATIONS = Path(__file__).parent / "calibrations"
 RECIPES = {"default": Recipe(epochs=3, learning_rate=5e-5, smoothing=0.05, steps=("refocus:0.8:1",), policy="none")}
 
 
@@ -50,11 +51,9 @@ class Texts(Modality):
             arguments=module.arguments,
             classes=[label for _, label in sorted(module.model.config.id2label.items())],
             convention=asdict(vocabulary),
-            policy="none",
+            policy="auto",
         )
-        return Model(
-            name, Network(module), with_shipped_profiles(card, Path(__file__).parent / "profiles", source), self
-        )
+        return Model(name, Network(module), with_shipped_calibration(card, CALIBRATIONS, source, hub.MODELS), self)
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         return asdict(self.vocabulary())

@@ -19,9 +19,14 @@ class TextClassifier(Transformer):
         depth: the block, from 1, whose output is a token's features.
     """
 
+    element_kind = "tokens"
+
     def __init__(self, model: nn.Module, before: Sequence[int], after: Sequence[int], depth: int) -> None:
         super().__init__()
         self.model, self.before, self.after, self.depth = model, list(before), list(after), depth
+        blocks = self.model.config.num_hidden_layers
+        # Grammar shows best about two thirds of the way up. The last block holds little but the class.
+        self.watched = sorted({max(1, round(share * blocks)) for share in (2 / 3, 5 / 6)})
         words = self.model.get_input_embeddings()
         self.embedding_layer = next(name for name, layer in self.named_modules() if layer is words)
         self.arguments = {"config": self.model.config.to_dict(), "before": before, "after": after, "depth": depth}
