@@ -1,6 +1,6 @@
 """Image classifiers of the transformers library, as functions of patches and a mask."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -88,16 +88,21 @@ class ResNet(PatchClassifier):
 
     def logits_and_features(self, patches: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         logits, maps = self._run(patches, mask)
-        return logits, self._by_patch(maps[self.depth], functional.adaptive_max_pool2d)
+        return logits, self._by_patch(maps[self.depth])[-1]
 
     def logits_and_layers(self, patches: Tensor, mask: Tensor | None = None) -> tuple[Tensor, dict[str, Tensor]]:
-        """The logits, each patch's mean features after the watched stages, and its highest after the stage `depth`."""
+        """The logits, and each patch's mean and highest features after each watched stage."""
         logits, maps = self._run(patches, mask)
-        layers = {name: self._by_patch(maps[at], functional.adaptive_avg_pool2d) for name, at in self.watched.items()}
-        return logits, layers | {"features": self._by_patch(maps[self.depth], functional.adaptive_max_pool2d)}
+        pooled = {stage: self._by_patch(maps[stage]) for stage in {self.depth, *self.watched.values()}}
+        layers = {name: torch.cat(pooled[stage], dim=2) for name, stage in self.watched.items()}
+        return logits, layers | {"features": pooled[self.depth][-1]}
 
-    def _by_patch(self, features: Tensor, pool: Callable[[Tensor, int], Tensor]) -> Tensor:
-        return pool(features, self.framing.size // self.framing.patch).flatten(2).mT
+    def _by_patch(self, features: Tensor) -> list[Tensor]:
+        """The mean and then the maximum `(B, N, C)` over each patch. A map no finer than the patches gives one."""
+        side = self.framing.size // self.framing.patch
+        pools = [functional.adaptive_avg_pool2d, functional.adaptive_max_pool2d]
+        features = features.contiguous(memory_format=torch.channels_last)
+        return [pool(features, side).flatten(2).mT for pool in (pools if features.shape[-1] > side else pools[1:])]
 
     def _run(self, patches: Tensor, mask: Tensor | None) -> tuple[Tensor, list[Tensor]]:
         pixels, mask = self._prepare(patches, mask)
