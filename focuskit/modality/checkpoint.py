@@ -115,8 +115,8 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Tensor], ModelCard] | None:
     weights = safetensors.torch.load_file(path)
     if stored is not None:
         if any(each.kind not in KINDS for each in stored.detectors):
-            for point in entry_points(group="focuskit.modalities", name=card.modality):
-                point.load()  # an installed modality defines its own detectors
+            for point in (*entry_points(group="focuskit.trials"), *entry_points(group="focuskit.modalities")):
+                point.load()  # this is where installed packages define their own detectors
         tensors = {name.removeprefix(_PREFIX): weights.pop(name) for name in list(weights) if name.startswith(_PREFIX)}
         card.panel = restore_panel(stored, tensors, path)
     return weights, card
