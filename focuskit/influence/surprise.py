@@ -30,7 +30,6 @@ class SurpriseInfluence(InfluenceProvider):
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
         layers = [str(each.layer) for each in self.detectors] or network.layers()[:1]
         with network.recording(layers) as features:
-            network.record(elements, mask)
             logits = network.logits(elements, mask)
         with torch.autocast(mask.device.type, enabled=False):
             located = [each.to(mask.device).of_elements(features[str(each.layer)]) for each in self.detectors]
