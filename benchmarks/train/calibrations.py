@@ -7,11 +7,12 @@ DATA has the folders `modelnet40`, `audio` (spoken digits), `images` (labelled I
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import focuskit
 from focuskit.data.dataset import Dataset
@@ -63,12 +64,25 @@ def by_size(samples):
     return samples[samples.valid.sum(dim=1).argsort(stable=True)]
 
 
+def off_centre(clouds):
+    """Every other cloud moved as far as the mean of 1,024 points strays from that of the surface they are drawn from.
+
+    Our copy of ModelNet40 is centred exactly, and the official files are not. Both have to count as clean.
+    """
+    shifts = 0.012 * torch.randn(len(clouds), 1, 3, generator=torch.Generator().manual_seed(0))
+    shifts[::2] = 0
+    return replace(clouds, elements=clouds.elements + shifts)
+
+
 def calibrate(name, root):
     chosen = subject(name, root)
     model, card = chosen.model, chosen.model.card
     profiles = dict(card.profiles)
     card.policy = POLICIES.get(name, card.policy)
-    model.calibrate(chosen.held_out, training=chosen.training)
+    held_out, training = chosen.held_out, chosen.training
+    if model.modality.name == "pointcloud":
+        held_out, training = off_centre(held_out), off_centre(training)
+    model.calibrate(held_out, training=training)
     if model.modality.name == "pointcloud":
         card.profiles |= profiles  # these come from 2,000 clouds, and focus does not depend on having been trained on
     if name in model.modality.shipped:

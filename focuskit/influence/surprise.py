@@ -7,7 +7,7 @@ from torch import Tensor
 
 from focuskit.influence.base import Influence, InfluenceProvider
 from focuskit.network import Network
-from focuskit.verdict.detectors import Surprise, surprise_influence
+from focuskit.verdict.detectors import Surprise, surprise_influence, valid_mean
 from focuskit.verdict.judge import Judge
 
 
@@ -39,7 +39,5 @@ class SurpriseInfluence(InfluenceProvider):
 
 def _from_own_mean(features: Tensor, mask: Tensor) -> Tensor:
     """The logarithm `(B, N)` of each element's squared distance from the mean of its sample."""
-    valid = mask[..., None]
-    features = features.float().where(valid, 0)
-    mean = features.sum(dim=1, keepdim=True) / valid.sum(dim=1, keepdim=True)
-    return ((features - mean).square().mean(dim=2) + 1e-12).log()
+    offsets = features.float() - valid_mean(features.float(), mask)[:, None]
+    return (offsets.square().mean(dim=2) + 1e-12).log()

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from focuskit.support.errors import FocuskitError
 from focuskit.verdict.detector import Detector, Evidence, Score
-from focuskit.verdict.region import Region, fit_region, log_distance, narrowed
+from focuskit.verdict.region import MOST_CHANNELS, Region, fit_region, log_distance, narrowed
 
 _MULTIPLY_ADDS = 2**24  # for the surprise of one sample at one layer
 _LEAST_RANK = 16
@@ -50,7 +50,7 @@ class Novelty(Detector):
 
     def rows(self, evidence: Evidence) -> Tensor:
         features = narrowed(evidence.features[str(self.layer)])
-        return narrowed(pooled(features, evidence.mask if evidence.padded else None))
+        return pooled(features, evidence.mask if evidence.padded else None)
 
     def fit(self, rows: Tensor, size: float) -> Self:
         return replace(self, state=fit_region(rows, _NOVELTY_RANK, _NOVELTY_CLUSTERS, keep_rows=True)._asdict())
@@ -95,9 +95,14 @@ def top_mean(scores: Tensor, mask: Tensor) -> Tensor:
 
 
 def pooled(features: Tensor, mask: Tensor | None) -> Tensor:
-    """Each channel's mean and then each channel's maximum over the valid elements, `(B, 2 C)`."""
-    if mask is None:
-        return torch.cat([features.mean(dim=1), features.amax(dim=1)], dim=1)
-    valid = mask[..., None]
-    mean = features.where(valid, 0).sum(dim=1) / valid.sum(dim=1)
-    return torch.cat([mean, features.where(valid, -torch.inf).amax(dim=1)], dim=1)
+    """Each channel's maximum over the valid elements and then, for up to 512 channels, each channel's mean."""
+    highest = (features if mask is None else features.where(mask[..., None], -torch.inf)).amax(dim=1)
+    if 2 * features.shape[2] > MOST_CHANNELS:
+        return highest
+    mean = features.mean(dim=1) if mask is None else valid_mean(features, mask)
+    return torch.cat([highest, mean], dim=1)
+
+
+def valid_mean(rows: Tensor, mask: Tensor) -> Tensor:
+    """The mean `(B, C)` of each sample's valid rows `(B, N, C)`."""
+    return rows.where(mask[..., None], 0).sum(dim=1) / mask.sum(dim=1, keepdim=True)

@@ -15,10 +15,10 @@ from focuskit.support.errors import FocuskitError
 from focuskit.verdict.detector import Detector, Evidence, Score
 from focuskit.verdict.detectors import Surprise, surprise_influence
 from focuskit.verdict.entropy import focus
-from focuskit.verdict.panel import Panel, joint_score, layers_of, score_all, stacked, with_focus
+from focuskit.verdict.panel import Panel, answers_of, joint_score, layers_of, score_all, stacked, with_focus
 from focuskit.verdict.profile import FocusProfile
 from focuskit.verdict.reservoir import Reservoir
-from focuskit.verdict.scales import fit_norms
+from focuskit.verdict.scales import Norms, fit_class_offsets, fit_norms
 
 LEAST_SAMPLES = 8
 _FOLDS = 8
@@ -56,7 +56,8 @@ def fit_panel(
                 chosen = folds[numbers] == fold
                 part = evidence.select(chosen.to(evidence.mask.device))
                 table.add(by_fold[fold], part, numbers[chosen], share == shares[0], influence)
-    return table.calibrate(whole, folds.numpy(), influence)
+    with torch.autocast("cpu", enabled=False):
+        return table.calibrate(whole, folds.numpy(), influence)
 
 
 def _collect(
@@ -101,15 +102,23 @@ def _fit_by_fold(detector: Detector, reservoir: Reservoir, folds: Tensor, size: 
 
 @dataclass
 class _Table:
-    """A row for each sample at each share. `sums` `(D, 3)` has the count, sum and sum of squares of element scores."""
+    """The scores of the calibration data.
+
+    Attributes:
+        sums: `(D, 3)`, the count, sum and sum of squares of each detector's element scores.
+        rows: scores, focus, size, sample number and whether it is whole, for each sample at each share.
+        answers: the class probabilities of the whole samples.
+    """
 
     sums: Tensor
     rows: list[tuple[np.ndarray, ...]] = field(default_factory=list)
+    answers: list[Tensor] = field(default_factory=list)
 
     def add(self, detectors: Sequence[Detector], part: Evidence, numbers: Tensor, whole: bool, influence: str) -> None:
         scores = score_all([each.to(part.mask.device) for each in detectors], part)
         if whole:
             self._count_elements(scores, part.mask)
+            self.answers.append(answers_of(part).cpu())
         focused = part.focus
         if influence == Surprise.kind:
             pairs = zip(detectors, scores, strict=True)
@@ -125,20 +134,26 @@ class _Table:
                 sums += torch.tensor([len(values), values.sum(), values.square().sum()])
 
     def calibrate(self, detectors: Sequence[Detector], folds: np.ndarray, influence: str) -> tuple[FocusProfile, Panel]:
-        """The profile and the norms from all rows. A sample's joint score is under those from the other folds."""
+        """The profile and the panel from all rows. A sample's joint score rests on the other folds alone."""
         scores, focused, sizes, numbers, whole = map(np.concatenate, zip(*self.rows, strict=True))
         usable = whole | (sizes < sizes[whole].min())  # a thinned sample only stands in where no whole one is as small
-        joint = []
+        answers, joint = torch.cat(self.answers), []
+
+        def fit_on(chosen: np.ndarray) -> tuple[FocusProfile, Norms, Tensor, Tensor]:
+            """The profile, norms and offsets from the chosen rows, and the joint score of every whole sample."""
+            profile = FocusProfile.fit(focused[chosen], sizes[chosen], influence)
+            norms = fit_norms(scores[usable & chosen], sizes[usable & chosen], int(chosen[whole].sum()))
+            columns = scores[whole], profile.normal_score(focused[whole], sizes[whole]), sizes[whole]
+            normal = with_focus(norms, *map(torch.from_numpy, columns))
+            offsets = fit_class_offsets(normal[chosen[whole]], answers[chosen[whole]])
+            return profile, norms, offsets, joint_score(normal - answers @ offsets)
+
         for fold in range(_FOLDS):
             others = folds[numbers] != fold
-            profile = FocusProfile.fit(focused[others], sizes[others], influence)
-            norms = fit_norms(scores[usable & others], sizes[usable & others], int((whole & others).sum()))
-            own = whole & ~others
-            columns = scores[own], profile.normal_score(focused[own], sizes[own]), sizes[own]
-            joint.append(joint_score(with_focus(norms, *map(torch.from_numpy, columns))))
+            joint.append(fit_on(others)[3][~others[whole]])
+        profile, norms, offsets, _ = fit_on(np.ones_like(whole))
         clean = torch.cat(joint).sort().values
         clean = clean[torch.linspace(0, len(clean) - 1, min(len(clean), _MOST_CLEAN_SCORES)).round().long()]
         mean, square = (self.sums[:, 1:] / self.sums[:, :1].clamp(min=1)).unbind(dim=1)
         moments = torch.stack([mean, (square - mean.square()).clamp(min=1e-6).sqrt()], dim=1).float()
-        panel = Panel(list(detectors), fit_norms(scores[usable], sizes[usable], len(folds)), moments, clean)
-        return FocusProfile.fit(focused, sizes, influence), panel
+        return profile, Panel(list(detectors), norms, moments, offsets, clean)

@@ -12,7 +12,7 @@ from focuskit.verdict.detector import Detector, Evidence
 from focuskit.verdict.detectors import Confidence, Surprise, standard_detectors, surprise_influence
 from focuskit.verdict.entropy import focus
 from focuskit.verdict.fitting import LEAST_SAMPLES, Read, fit_panel
-from focuskit.verdict.panel import Panel
+from focuskit.verdict.panel import Panel, answers_of
 from focuskit.verdict.profile import FocusProfile, either_side
 from focuskit.verdict.rules import CalibratedRule, Rule, Verdict
 
@@ -75,6 +75,7 @@ class Judge:
         if self.panel and self.profile:
             panel = self.panel.to(evidence.mask.device)
             measured["scores"], surprise = panel.measure(evidence._replace(padded=not evidence.mask.all()))
+            measured["answers"] = answers_of(evidence)
             if surprise is not None:
                 measured["surprise"] = surprise
         return measured
@@ -91,7 +92,7 @@ class Judge:
             words = {Verdict.OVER: (_OVER_FOCUSED,), Verdict.IN: (), Verdict.UNDER: (_UNDER_FOCUSED,)}
             return Judgement(score, verdict, p_value, verdict != 0, [words[each] for each in columns[1]], p_value)
         with torch.autocast(sizes.device.type, enabled=False):
-            joint, normal = self.panel.to(sizes.device).weigh(measured["scores"], score, sizes)
+            joint, normal = self.panel.to(sizes.device).weigh(measured["scores"], score, sizes, measured["answers"])
         flagged, others = joint <= self.false_alarm, [each.reason for each in self.panel.detectors]
         rows = zip(flagged.tolist(), normal.tolist(), sides, strict=True)
         reasons = [_reasons(scores, [side, *others]) if odd else () for odd, scores, side in rows]

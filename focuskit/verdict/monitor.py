@@ -15,8 +15,10 @@ from typing import Any, Literal, Protocol, Self
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
+from focuskit.support import kinds
 from focuskit.support.errors import FocuskitError, unreadable
 from focuskit.support.files import write_text
+from focuskit.support.guard import guard
 from focuskit.verdict.judge import Judge
 
 _LEVELS = np.array([0.0, 0.01, 0.05, 0.2])  # 0 stands for odder than every calibration sample
@@ -113,7 +115,7 @@ class Monitor:
 
     def save(self, path: str | Path) -> None:
         """Write the state as JSON."""
-        write_text(Path(path), self.state.model_dump_json() + "\n")
+        write_text(guard(path, kinds.RESULT), self.state.model_dump_json() + "\n")
 
     @classmethod
     def load(cls, path: str | Path, refocuser: Judged) -> Self:

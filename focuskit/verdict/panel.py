@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from focuskit.verdict.detector import Detector, Evidence, Score
+from focuskit.verdict.detectors import valid_mean
 from focuskit.verdict.scales import Norms, normal_scores, tail_share, trust
 
+_SHARPNESS = 0.8
 _FAR = 1e4  # stands in for a score that overflowed
 
 
@@ -19,12 +21,14 @@ class Panel:
     Attributes:
         norms: each detector's clean scores by size.
         element_moments: `(D, 2)`, the mean and standard deviation of each detector's scores of clean elements.
+        class_offsets: `(classes, 1 + D)`, how far each class's clean normal scores lie from those of all classes.
         clean: `(n,)`, the sorted joint scores of clean samples that the detectors had not learnt from.
     """
 
     detectors: Sequence[Detector]
     norms: Norms
     element_moments: Tensor
+    class_offsets: Tensor
     clean: Tensor
     _copies: dict[torch.device, "Panel"] = field(default_factory=dict, init=False, repr=False)
 
@@ -48,9 +52,12 @@ class Panel:
         surprise = finite(torch.stack(located).amax(dim=0)).masked_fill(~evidence.mask, 0) if located else None
         return stacked(scores), surprise
 
-    def weigh(self, scores: Tensor, focus_score: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-        """The joint p-value `(B,)`, and the normal scores `(B, 1 + D)` behind it, of which focus has the first."""
-        normal = with_focus(self.norms, scores, focus_score, sizes)
+    def weigh(self, scores: Tensor, focus_score: Tensor, sizes: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
+        """The joint p-value `(B,)`, and the normal scores `(B, 1 + D)` behind it, of which focus has the first.
+
+        `answers` are the class probabilities `(B, classes)` that `answers_of` gives.
+        """
+        normal = with_focus(self.norms, scores, focus_score, sizes) - answers @ self.class_offsets
         return tail_share(self.clean, joint_score(normal)), normal
 
     def to(self, device: torch.device) -> "Panel":
@@ -60,13 +67,20 @@ class Panel:
         if device not in self._copies:
             detectors = [each.to(device) for each in self.detectors]
             norms = Norms(*(each.to(device) for each in self.norms))
-            self._copies[device] = Panel(detectors, norms, self.element_moments.to(device), self.clean.to(device))
+            tensors = (each.to(device) for each in (self.element_moments, self.class_offsets, self.clean))
+            self._copies[device] = Panel(detectors, norms, *tensors)
         return self._copies[device]
 
 
 def layers_of(detectors: Sequence[Detector]) -> list[str]:
     """The layers that these detectors read, each once."""
     return list(dict.fromkeys(each.layer for each in detectors if each.layer is not None))
+
+
+def answers_of(evidence: Evidence) -> Tensor:
+    """Each sample's class probabilities `(B, classes)`; for an answer per element, their mean."""
+    probabilities = evidence.output.probabilities(evidence.logits.float())
+    return valid_mean(probabilities, evidence.mask) if evidence.output.per_element else probabilities
 
 
 def score_all(detectors: Sequence[Detector], evidence: Evidence) -> list[Score]:
@@ -96,4 +110,4 @@ def with_focus(norms: Norms, scores: Tensor, focus_score: Tensor, sizes: Tensor)
 
 def joint_score(normal: Tensor) -> Tensor:
     """A soft maximum `(B,)` of normal scores `(B, D)`: one that is far out decides, and several mild ones add up."""
-    return normal.logsumexp(dim=1)
+    return (_SHARPNESS * normal).logsumexp(dim=1) / _SHARPNESS

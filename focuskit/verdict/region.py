@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-_MOST_CHANNELS = 1024
+MOST_CHANNELS = 1024
 _ROWS_PER_CLUSTER = 16
 _ROUNDS = 5
 _LEAST_RIDGE = 1e-3
@@ -68,7 +68,7 @@ def fit_region(rows: Tensor, rank: int, clusters: int, keep_rows: bool = False) 
 
 def narrowed(features: Tensor) -> Tensor:
     """Features `(..., C)` as float32, with evenly spaced channels left out if there are more than 1,024."""
-    step = -(-features.shape[-1] // _MOST_CHANNELS)
+    step = -(-features.shape[-1] // MOST_CHANNELS)
     return features[..., ::step].float()
 
 

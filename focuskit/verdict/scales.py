@@ -12,6 +12,7 @@ _LEAST_WINDOW = 150
 _KNOTS = 7
 _HIGHEST_LEVEL = 2.2
 _LEAST_GAP = 1e-3  # between two knots, so that rounding in a constant score stays far below a flag
+_RIDGE = 10.0  # a class with this many sure samples gets half of its mean as its offset
 _MOST_TAIL = 40
 
 
@@ -72,6 +73,17 @@ def fit_norms(scores: np.ndarray, sizes: np.ndarray, samples: int) -> Norms:
     if len(anchors) == 1:
         anchors, knots = np.repeat(anchors, 2), knots * 2
     return Norms(*(torch.tensor(np.array(each), dtype=torch.float32) for each in (anchors, levels, knots)))
+
+
+def fit_class_offsets(normal: Tensor, answers: Tensor) -> Tensor:
+    """What each class adds `(classes, D)` to clean normal scores `(R, D)`, given their probabilities `(R, classes)`.
+
+    This is ridge regression, so a class with few samples gets an offset near 0.
+    """
+    targets, answers = (normal.clamp(-3, 3) - normal.clamp(-3, 3).mean(dim=0)).double(), answers.double()
+    if len(answers) < answers.shape[1]:
+        return (answers.T @ torch.linalg.solve(answers @ answers.T + _RIDGE * torch.eye(len(answers)), targets)).float()
+    return torch.linalg.solve(answers.T @ answers + _RIDGE * torch.eye(answers.shape[1]), answers.T @ targets).float()
 
 
 def tail_share(clean: Tensor, scores: Tensor) -> Tensor:

@@ -28,7 +28,8 @@ class StoredPanel(BaseModel):
 
 def store_panel(panel: Panel) -> tuple[StoredPanel, dict[str, Tensor]]:
     """The description and the tensors. A tensor is in half precision where that loses nothing."""
-    tensors = {**panel.norms._asdict(), "element_moments": panel.element_moments, "clean": panel.clean}
+    tensors = {name: getattr(panel, name) for name in ("element_moments", "class_offsets", "clean")}
+    tensors |= panel.norms._asdict()
     described = []
     for at, each in enumerate(panel.detectors):
         shapes = {name: list(tensor.shape) for name, tensor in each.state.items()}
@@ -41,7 +42,7 @@ def restore_panel(stored: StoredPanel, tensors: Mapping[str, Tensor], source: ob
     """The panel that `store_panel` took apart. `source` names the file in an error."""
 
     def take(name: str, *shape: int) -> Tensor:
-        """The tensor of that name and shape, in which -1 stands for any length from 2."""
+        """The tensor of that name and shape, in which -1 stands for any length but 0."""
         tensor = tensors.get(name)
         if tensor is None or not _fits(tensor, shape) or not tensor.isfinite().all():
             raise FocuskitError(f"{source} is damaged: the detectors' tensor {name} is missing or malformed")
@@ -55,12 +56,13 @@ def restore_panel(stored: StoredPanel, tensors: Mapping[str, Tensor], source: ob
         detectors.append(KINDS[each.kind](each.layer, state))
     sizes, levels = take("sizes", -1), take("levels", -1)
     norms = Norms(sizes, levels, take("knots", len(sizes), len(detectors), len(levels)))
-    return Panel(detectors, norms, take("element_moments", len(detectors), 2), take("clean", -1))
+    moments, offsets = take("element_moments", len(detectors), 2), take("class_offsets", -1, 1 + len(detectors))
+    return Panel(detectors, norms, moments, offsets, take("clean", -1))
 
 
 def _fits(tensor: Tensor, shape: tuple[int, ...]) -> bool:
     lengths = zip(tensor.shape, shape, strict=False)
-    return tensor.ndim == len(shape) and all(found >= 2 if wanted < 0 else found == wanted for found, wanted in lengths)
+    return tensor.ndim == len(shape) and all(found > 0 if wanted < 0 else found == wanted for found, wanted in lengths)
 
 
 def _packed(tensor: Tensor) -> Tensor:
