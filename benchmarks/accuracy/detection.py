@@ -1,104 +1,130 @@
-"""How well focus tells corrupted clouds from clean ones, beside the usual scores.
+"""How well the shipped models flag corrupted test samples, and what their policies win back.
 
-python -m benchmarks.accuracy.detection [--model M] [--limit N]
+    python -m benchmarks.accuracy.detection --data DATA default digits resnet18 distilbert-sst2
 
-Each corruption pools its five levels. "At equal size" thins the larger of the two sides at random to
-the smaller one's point count, which takes away all that the count gives.
+DATA is laid out as for `benchmarks.train.calibrations`. Each model's result is stored, and
+`benchmarks.accuracy.detection_tables` writes the tables.
 """
 
 import argparse
-import functools
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from focuskit import open_data, open_model
+from benchmarks.accuracy.baselines import NAMES, Baselines, observe
+from benchmarks.tables import RESULTS, store
+from benchmarks.train.calibrations import subject
+from focuskit import Monitor, Samples, pad
 from focuskit.refocus.filter import random_subset
-from focuskit.results.metrics import auroc, bootstrap, wilson
+from focuskit.results.metrics import auroc
+
+STORED = RESULTS / "detection"
+SCORES = ("joint", "focus", *NAMES)
+LEVEL = 3
+REFERENCE_SAMPLES = 800
+CLEAN_SAMPLES = 1000
+DAMAGED_SAMPLES = {"default": 250, "distilbert-sst2": 218}
+UNTUNED = ("shear", "impulse", "occlusion")  # no detector was chosen on these
+_STREAMS = 200
 
 
-def measure(model, samples, count=None):
-    """For each cloud: its focus as a normal score, logits, pooled features and size."""
-    refocuser, generator, rows = model.refocuser(), torch.Generator().manual_seed(0), []
-    last = [layer for layer in model.network.module.modules() if isinstance(layer, torch.nn.Linear)][-1]
-    hidden = []
-    with last.register_forward_pre_hook(lambda _, inputs: hidden.append(inputs[0])):
-        for batch in samples.to(model.network.device).batches(128):
-            hidden.clear()
-            mask = batch.valid if count is None else random_subset(batch.valid, count, generator)
-            reading = refocuser.read(batch.elements, mask)
-            features = torch.cat(hidden).unflatten(0, (len(batch), -1)).mean(dim=1)
-            rows.append((reading.focus, reading.logits, features, reading.sizes))
-    focus, logits, features, sizes = (torch.cat(column).cpu().double() for column in zip(*rows, strict=True))
-    return refocuser.profile.normal_score(focus.numpy(), sizes.numpy()), logits, features, sizes
+def summary(pairs):
+    """Each score's mean AUROC over pairs of clean and odd columns, and an interval for the joint score's.
+
+    Rows with one number are versions of one sample, and are resampled together where the counts allow.
+    """
+    found = {name: float(np.mean([auroc(clean[name], odd[name]) for clean, odd in pairs])) for name in SCORES}
+    draws = []
+    for seed in range(500):
+        drawn = [[_resampled(side["joint"].numpy(), seed) for side in pair] for pair in pairs]
+        draws.append(np.mean([auroc(*pair) for pair in drawn]))
+    flagged = torch.cat([odd["flagged"] for _, odd in pairs])
+    return {
+        "auroc": {name: round(value, 4) for name, value in found.items()},
+        "interval": np.quantile(draws, [0.025, 0.975]).round(4).tolist(),
+        "flagged": [int(flagged.sum()), len(flagged)],
+    }
 
 
-def mahalanobis(features, labels):
-    """The distance to the nearest class mean, under one covariance for all classes."""
-    classes, place = labels.unique(return_inverse=True)
-    means = torch.stack([features[labels == label].mean(dim=0) for label in classes])
-    covariance = (features - means[place]).T.cov()
-    whiten = torch.linalg.cholesky(
-        torch.linalg.inv(covariance + 1e-3 * covariance.diag().mean() * torch.eye(len(covariance)))
-    )
-    return lambda others: torch.cdist(others @ whiten, means @ whiten).amin(dim=1)
+def _resampled(values, seed):
+    return values[np.random.default_rng(seed).integers(len(values), size=len(values))]
 
 
-def with_interval(negatives, levels):
-    """The AUROC, and an interval from resampling shapes with their clean and corrupted versions."""
-    positives = np.concatenate(levels)
-    beaten = np.array([auroc(negatives, each) for each in np.transpose(levels)])
-    beating = 1 - (np.searchsorted(np.sort(positives), negatives) / len(positives))
-    low, high = bootstrap((beaten + beating - beating.mean())[None])
-    return f"{beaten.mean():.3f} [{low:.3f}, {min(high, 1):.3f}]"
+def right(columns):
+    """How many samples there are, and how many are right before and after the policy."""
+    return {"samples": len(columns["plain"]), **{name: int(columns[name].sum()) for name in ("plain", "refocused")}}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("--model", "default"), ("--data", "modelnetc"), ("--device", "auto")):
-        parser.add_argument(name, default=default)
-    parser.add_argument("--limit", type=int)
-    arguments = parser.parse_args()
-    model = open_model(arguments.model, arguments.device)
-    data = open_data(arguments.data, model.modality)
-    training, test = data.split("train").sample(2000, 0), data.split("test").sample(arguments.limit, 0)
-    if model.refocuser().profile is None:
-        model.calibrate(training)
-    distance, full = mahalanobis(measure(model, training)[2], training.labels), test.elements.shape[1]
+def monitored(refocuser, clean, foreign):
+    """Of streams that turn a fifth foreign after 500 clean samples: early alarms, and alarms within 50 samples."""
+    random, early, timely = np.random.default_rng(0), 0, 0
+    for _ in range(_STREAMS):
+        p_values = -random.choice(clean["joint"].numpy(), 550)
+        turned = 500 + np.flatnonzero(random.random(50) < 0.2)
+        p_values[turned] = -random.choice(foreign["joint"].numpy(), len(turned))
+        monitor = Monitor(refocuser)
+        for p_value in p_values:
+            monitor.add(p_value)
+        early += monitor.drifted and monitor.state.alarm_at <= 500
+        timely += monitor.drifted and monitor.state.alarm_at > 500
+    return {"streams": _STREAMS, "early": early, "timely": timely}
 
-    def scores(normal, logits, features, sizes):
-        return {
-            "over-focus": normal,
-            "either side": np.abs(normal),
-            "max-softmax": -logits.softmax(dim=1).amax(dim=1).numpy(),
-            "energy": -logits.logsumexp(dim=1).numpy(),
-            "Mahalanobis": distance(features).numpy(),
-            "point count": (sizes - full).abs().numpy(),
-        }
 
-    clean, thinned = scores(*measure(model, test)), functools.cache(lambda size: measure(model, test, size)[0])
-    print(f"{len(test):,} clouds a set of {data.title}\n")
-    print(f"| AUROC | over-focus | at equal size | {' | '.join(list(clean)[1:])} |\n|---|" + "--:|" * (len(clean) + 1))
-    for name in data.suite:
-        levels, equal = [], []
-        for level in data.levels:
-            samples = data.corrupted(name, level, limit=arguments.limit)
-            levels.append(scores(*measure(model, samples)))
-            size = samples.elements.shape[1]
-            negatives = thinned(size) if size < full else clean["over-focus"]
-            positives = measure(model, samples, full)[0] if size > full else levels[-1]["over-focus"]
-            equal.append(auroc(negatives, positives))
-        pairs = [(clean[kind], [each[kind] for each in levels]) for kind in clean]
-        over, either = (with_interval(*pair) for pair in pairs[:2])
-        others = (f"{auroc(normal, np.concatenate(damaged)):.3f}" for normal, damaged in pairs[2:])
-        print(f"| {name} | {over} | {np.mean(equal):.3f} | {either} | {' | '.join(others)} |", flush=True)
+def _at_all_levels(data, samples, name):
+    """Each fifth of the samples at another level."""
+    parts = [samples[rows] for rows in torch.arange(len(samples)).tensor_split(len(data.levels))]
+    parts = [data.corrupt(part, name, level) for part, level in zip(parts, data.levels, strict=True)]
+    elements, mask = pad([each[valid] for part in parts for each, valid in zip(part.elements, part.valid, strict=True)])
+    return Samples(elements, samples.labels, mask)
 
-    print(f"\n| points | false alarms at a nominal 5%, {len(test):,} clean clouds |\n|--:|--:|")
-    for size in (256, 512, 1024):
-        flagged = int((np.abs(thinned(size)) >= 1.959964).sum())
-        low, high = wilson(flagged, len(test))
-        print(f"| {size} | {flagged / len(test):.1%} [{low:.1%}, {high:.1%}] |")
+
+def _thinned(samples, like):
+    count = samples.valid.sum(dim=1).minimum(like.valid.sum(dim=1))
+    return replace(samples, mask=random_subset(samples.valid, count, torch.Generator().manual_seed(0)))
+
+
+def measure(name, root):
+    chosen = subject(name, root)
+    model, data, points = chosen.model, chosen.data, chosen.model.modality.name == "pointcloud"
+    plain = model.refocuser(policy="none")
+    refocuser = plain if points else model.refocuser()
+    reference = (chosen.training or chosen.held_out).sample(REFERENCE_SAMPLES, 0)
+    baselines = Baselines(observe(plain, reference), reference.labels)
+    test = chosen.test.sample(CLEAN_SAMPLES, 0)
+    rows = torch.randperm(len(test), generator=torch.Generator().manual_seed(0))[: DAMAGED_SAMPLES.get(name)].sort()[0]
+    whole, some = baselines(observe(refocuser, test)), test[rows]
+    clean = {key: column[rows] for key, column in whole.items()}
+    suite = [each for each in data.corruptions if each != "dropout_global"][:6] if points else data.suite
+    pairs = {}
+    for corruption in (*suite, *(UNTUNED if points else ())):
+        damaged = _at_all_levels(data, some, corruption) if points else data.corrupt(some, corruption, LEVEL)
+        negatives = clean
+        if points:  # the number of points alone would give several corruptions away
+            if damaged.valid.sum() < some.valid.sum():
+                negatives = baselines(observe(refocuser, _thinned(some, damaged)))
+            damaged = _thinned(damaged, some)
+        pairs[corruption] = negatives, baselines(observe(refocuser, damaged))
+    result = {
+        "policy": refocuser.policy.name,
+        "calibration_samples": len(chosen.held_out),
+        "false_alarms": [int(whole["flagged"].sum()), len(test)],
+        "clean": right(whole),
+        "mean": summary([pairs[each] for each in suite]),
+        "corruptions": {each: summary([pair]) | right(pair[1]) for each, pair in pairs.items()},
+    }
+    if points:
+        noise = torch.rand(50, 1024, 3, generator=torch.Generator().manual_seed(0)) - 0.5
+        foreign = observe(refocuser, Samples(noise / noise.norm(dim=2).amax(), test.labels[:50]))
+        result["monitor"] = monitored(refocuser, whole, foreign)
+        result["untuned"] = summary([pairs[each] for each in UNTUNED])
+    store(STORED / f"{name}.json", result)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="+")
+    parser.add_argument("--data", required=True)
+    options = parser.parse_args()
+    for each in options.models:
+        measure(each, options.data)

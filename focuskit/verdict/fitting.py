@@ -23,6 +23,7 @@ from focuskit.verdict.scales import Norms, fit_class_offsets, fit_norms
 LEAST_SAMPLES = 8
 _FOLDS = 8
 _MOST_CLEAN_SCORES = 4096
+_MOST_KEPT_BYTES = 300 * 10**6
 
 Read = Callable[[float, Sequence[str]], Iterable[Evidence]]
 """Passes over the calibration data, thinned to a share of its elements, with the features of these layers.
@@ -40,7 +41,8 @@ def fit_panel(
     """
     shares = sorted(set(shares), reverse=True)
     layers, reservoirs = layers_of(detectors), [Reservoir() for _ in detectors]
-    count, elements = _collect(detectors, reservoirs, read(shares[0], layers), held_out=True)
+    kept: list[Evidence] = []
+    count, elements = _collect(detectors, reservoirs, _keeping(read(shares[0], layers), kept), held_out=True)
     if count < LEAST_SAMPLES:
         return None
     if training is not None:
@@ -51,7 +53,8 @@ def fit_panel(
 
     table = _Table(torch.zeros(len(detectors), 3, dtype=torch.float64))
     for share in shares:
-        for evidence, numbers in _numbered(read(share, layers), count):
+        parts = kept if kept and share == shares[0] else read(share, layers)
+        for evidence, numbers in _numbered(parts, count):
             for fold in folds[numbers].unique().tolist():
                 chosen = folds[numbers] == fold
                 part = evidence.select(chosen.to(evidence.mask.device))
@@ -73,6 +76,19 @@ def _collect(
         count += len(numbers)
         elements += int(evidence.mask.sum())
     return count, elements
+
+
+def _keeping(parts: Iterable[Evidence], kept: list[Evidence]) -> Iterator[Evidence]:
+    """The parts, which are also left in `kept` if all of them fit into the bound. That saves a pass."""
+    held = 0
+    for evidence in parts:
+        tensors = evidence.elements, evidence.logits, *evidence.features.values()
+        held += sum(each.nbytes for each in tensors)
+        if held <= _MOST_KEPT_BYTES:
+            kept.append(evidence)
+        else:
+            kept.clear()
+        yield evidence
 
 
 def _numbered(parts: Iterable[Evidence], expected: int | None = None) -> Iterator[tuple[Evidence, Tensor]]:

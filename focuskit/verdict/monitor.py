@@ -9,6 +9,7 @@ reach `1 / false_alarm` is at most `false_alarm`.
 """
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self
 
@@ -94,19 +95,23 @@ class Monitor:
         """Take in the result for the next samples, in their order, and say whether the stream has drifted."""
         if getattr(result, "joint_p_value", None) is None:
             raise FocuskitError("a monitor takes the results of a calibrated refocuser")
+        for sample in zip(result.joint_p_value.tolist(), result.flagged.tolist(), result.reasons, strict=True):
+            self.add(*sample)
+        return self.drifted
+
+    def add(self, joint_p_value: float, flagged: bool = False, reasons: Sequence[str] = ()) -> bool:
+        """Take in one sample and say whether the stream has drifted."""
+        if not 0 <= joint_p_value <= 1:
+            raise FocuskitError(f"a p-value lies between 0 and 1, got {joint_p_value}")
         state = self.state
-        for p_value, flagged, reasons in zip(
-            result.joint_p_value.tolist(), result.flagged.tolist(), result.reasons, strict=True
-        ):
-            evidence = _bet(state, p_value)
-            state.evidence.append(evidence)
-            state.flags.append(flagged)
-            state.flagged += flagged
-            for reason in reasons:
-                state.reasons[reason] = state.reasons.get(reason, 0) + 1
-            if state.alarm_at is None and evidence >= state.threshold:
-                state.alarm_at = state.seen
+        state.evidence.append(_bet(state, joint_p_value))
+        state.flags.append(bool(flagged))
         del state.evidence[:-_HISTORY], state.flags[:-_HISTORY]
+        state.flagged += bool(flagged)
+        for reason in reasons:
+            state.reasons[reason] = state.reasons.get(reason, 0) + 1
+        if state.alarm_at is None and state.evidence[-1] >= state.threshold:
+            state.alarm_at = state.seen
         return self.drifted
 
     def reset(self) -> None:
