@@ -22,10 +22,8 @@ def normalised_entropy(influence: Tensor, mask: Tensor | None = None) -> Tensor:
         raise FocuskitError(f"expected influence of shape (B, N), got {tuple(influence.shape)}")
     mask = full_mask(influence, mask)
     weights, sizes = influence.masked_fill(~mask, 0).double(), mask.sum(dim=1)
-    if not (weights.isfinite() & (weights >= 0) & (sizes > 0)[:, None]).all() or not weights.shape[1]:
-        if not weights.isfinite().all():
-            raise FocuskitError("the influence holds NaN or infinite values")
-        raise FocuskitError("the influence is negative" if (weights < 0).any() else "a sample has no elements")
+    if not torch.compiler.is_compiling():  # a traced graph cannot raise
+        _check(weights, sizes)
     total = weights.sum(dim=1)
     shares = weights / total.masked_fill(total == 0, 1)[:, None]
     entropy = -(shares * shares.masked_fill(shares == 0, 1).log()).sum(dim=1)
@@ -39,3 +37,10 @@ def focus(influence: Tensor, mask: Tensor | None = None) -> Tensor:
     It is 0 when all valid elements count alike and 1 when one of them holds all the influence.
     """
     return 1 - normalised_entropy(influence, mask)
+
+
+def _check(weights: Tensor, sizes: Tensor) -> None:
+    if not (weights.isfinite() & (weights >= 0) & (sizes > 0)[:, None]).all() or not weights.shape[1]:
+        if not weights.isfinite().all():
+            raise FocuskitError("the influence holds NaN or infinite values")
+        raise FocuskitError("the influence is negative" if (weights < 0).any() else "a sample has no elements")

@@ -52,7 +52,9 @@ class PointClassifier(nn.Module):
     def _pack(self, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Packing]:
         _check_shape(points)
         rows, packing = pack(points, mask)
-        if rows.is_cpu and not rows.isfinite().all():
+        if self.training and packing.valid is not None:
+            raise FocuskitError("training takes no mask under torch.export or torch.compile")
+        if rows.is_cpu and not packing.traced and not rows.isfinite().all():
             raise FocuskitError("the points hold NaN or infinite coordinates")
         return rows.to(next(self.parameters()).dtype), packing
 
@@ -62,5 +64,5 @@ class PointClassifier(nn.Module):
 
 
 def _check_shape(points: Tensor) -> None:
-    if points.ndim != 3 or points.shape[2] != 3 or not points.numel():
+    if points.ndim != 3 or points.shape[2] != 3 or 0 in points.shape:
         raise FocuskitError(f"expected points of shape (B, N, 3), got {tuple(points.shape)}")

@@ -88,8 +88,9 @@ class Compact(PointClassifier):
     def _pack(self, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Packing]:
         rows, packing = super()._pack(points, mask)
         centres = pool(points.detach().flatten(0, 1)[packing.source], packing)[1]
-        x, y, z = (points > centres[:, None]).flatten(0, 1).to(torch.uint8).unbind(dim=1)
-        return rows, _Divided(packing.sizes, packing.source, packing.width, 4 * x + 2 * y + z)
+        x, y, z = (points > centres[:, None]).flatten(0, 1).int().unbind(dim=1)
+        octants = (4 * x + 2 * y + z).to(torch.uint8)
+        return rows, _Divided(packing.sizes, packing.source, packing.width, octants, valid=packing.valid)
 
     def _pool(self, rows: Tensor, packing: Packing) -> Tensor:
         assert isinstance(packing, _Divided)
