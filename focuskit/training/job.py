@@ -24,6 +24,7 @@ from focuskit.training.state import stored_identity
 from focuskit.training.transfer import transfer, worth_fine_tuning
 
 _HELD_OUT, _MOST_HELD = 100, 0.2  # a small data set holds out this many samples, but no more than this share
+_FEWEST = 2  # values that make a profile
 _FOR_FLAGS = 40  # with fewer calibration samples, the share of false alarms is far from certain
 
 
@@ -168,7 +169,8 @@ def _recipe(
     if init is not None and not renews:
         suited["head"] = (init.card.recipe or Recipe()).head
     if "validation" not in recipe.model_fields_set:
-        suited["validation"] = max(recipe.validation, min(_MOST_HELD, _HELD_OUT / len(samples)))
+        few = min(0.5, _FEWEST / len(samples))
+        suited["validation"] = max(recipe.validation, min(_MOST_HELD, _HELD_OUT / len(samples)), few)
         if state_file.exists():
             suited["validation"] = stored_identity(state_file)["validation"]
     if "influence" in changes:  # one that is asked for is also the one to train with
@@ -187,6 +189,8 @@ def _calibrate(model: Model, samples: Samples, recipe: Recipe) -> int:
         training, samples = hold_out(samples, recipe)
         options = {"training": training.sample(CALIBRATION_SAMPLES, recipe.seed)}
     samples = samples.sample(CALIBRATION_SAMPLES, recipe.seed)
+    if len(samples) * len(model.modality.calibration_shares) < _FEWEST:
+        return 0
     model.calibrate(samples, part_of(recipe.influence), recipe.seed, part_of(recipe.policy), **options)
     return len(samples)
 
@@ -195,7 +199,9 @@ def _notes(card: ModelCard, calibration_samples: int) -> list[str]:
     notes = []
     if measures.KEY in card.convention:
         notes.append("size tells these classes apart, so `predict` uses it on files in the unit of the training files")
-    if calibration_samples < _FOR_FLAGS:
+    if not calibration_samples:
+        notes.append(f"too few samples were held out for verdicts; run `focuskit calibrate` on {_FOR_FLAGS} or more")
+    elif calibration_samples < _FOR_FLAGS:
         notes.append(
             f"the verdicts rest on only {calibration_samples} samples, and a steady rate of false alarms needs "
             f"{_FOR_FLAGS}; run `focuskit calibrate` on more clean samples"

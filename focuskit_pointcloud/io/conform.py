@@ -7,10 +7,12 @@ from torch import Tensor
 from focuskit_pointcloud.io import Scan
 from focuskit_pointcloud.io.convention import Convention, locate, sample_of
 
-# In radii of the model's ball. Some benchmarks fill the cube about it, and augmentation stretches that by a half.
-_EDGE, _FAR = 1.1, 1.6
+# These lengths are in radii of the model's ball. Some benchmarks fill the cube about it.
+_EDGE, _FAR = 1.1, 1.3
 _OFF_CENTRE = 0.6
-_LEAST_EXTENT = 0.4
+# What a corruption leaves of a cloud may be small, but it is then not centred.
+_SMALL, _CENTRED = 0.65, 0.05
+_TINY, _LEAST_EXTENT = 0.3, 0.2
 _BULK = 0.85
 _FEWEST = 8  # with fewer points, an object cannot be told from a fragment of one
 
@@ -39,25 +41,26 @@ def conform(points: Tensor, mask: Tensor, convention: Convention) -> Tensor:
 
 
 def _doubtful(points: Tensor, mask: Tensor, convention: Convention) -> Tensor:
-    """The clouds `(B,)` that their bounding boxes do not clear."""
-    hidden = ~mask[:, None]
-    low = points.mT.masked_fill(hidden, torch.inf).amin(dim=2)
-    high = points.mT.masked_fill(hidden, -torch.inf).amax(dim=2)
-    centre = points.new_tensor(convention.centre)
-    reach, extent = torch.maximum(high - centre, centre - low).amax(dim=1), (high - low).amax(dim=1)
+    """The clouds `(B,)` that a glance at their bounds does not clear."""
+    offsets, hidden = (points - points.new_tensor(convention.centre)).mT.contiguous(), ~mask[:, None]
+    low, high = offsets.masked_fill(hidden, torch.inf).amin(dim=2), offsets.masked_fill(hidden, -torch.inf).amax(dim=2)
+    reach, extent = torch.maximum(high, -low).amax(dim=1), (high - low).amax(dim=1)
+    large = reach > _EDGE * convention.radius + convention.drift
     if convention.normalisation == "none":
-        return (reach > _EDGE * convention.radius + convention.drift) | (extent < convention.least_radius)
-    return (reach > _EDGE * convention.radius) | (extent < _LEAST_EXTENT * convention.radius) | (low >= 0).all(dim=1)
+        return large | (extent < convention.least_radius)
+    radius = offsets.masked_fill(hidden, 0).square().sum(dim=1).amax(dim=1).sqrt()
+    small = (radius < _SMALL * convention.radius) | (extent < _LEAST_EXTENT * convention.radius)
+    return large | small | (low >= 0).all(dim=1)
 
 
 def _outside_ball(cloud: np.ndarray) -> bool:
-    """Whether most of a cloud is far too large, beside the unit ball or tiny, or all of it is in one corner."""
-    middle = np.median(cloud, axis=0)
+    """Whether a cloud is too large for the unit ball, beside it, too small for it, or all in one corner."""
     reach = np.quantile(np.abs(cloud).max(axis=1), _BULK)
-    beside = reach > _EDGE and np.linalg.norm(middle) > _OFF_CENTRE
-    spread = np.quantile(np.linalg.norm(cloud - middle, axis=1), _BULK)
-    tiny = np.ptp(cloud, axis=0).max() < _LEAST_EXTENT or spread < _LEAST_EXTENT / 4
-    return bool(reach > _FAR or beside or tiny or cloud.min() >= 0)
+    beside = reach > _EDGE and np.linalg.norm(np.median(cloud, axis=0)) > _OFF_CENTRE
+    radius = np.linalg.norm(cloud, axis=1).max()
+    centred = np.linalg.norm(cloud.mean(axis=0)) < _CENTRED * radius
+    small = radius < (_SMALL if centred else _TINY) or np.ptp(cloud, axis=0).max() < _LEAST_EXTENT
+    return bool(reach > _FAR or beside or small or cloud.min() >= 0)
 
 
 def _outside_range(sample: np.ndarray, convention: Convention) -> bool:

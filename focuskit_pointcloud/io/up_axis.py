@@ -27,7 +27,7 @@ def find_up(scans: Sequence[Scan], convention: Convention, familiarity: Familiar
     The shapes rule out most axes. A model, if one is given, is shown the scans with each of the others up.
     The fewer points they have, the less the model's word counts, and the more that y and z are the common axes.
     """
-    usual = scans[0].usual_up
+    usual = scans[0].usual_up if len({scan.usual_up for scan in scans}) == 1 else None
     samples = [sample_of(scan, convention, seed)[0] for scan in scans]
     samples = [points for points in samples if len(points) >= _FEWEST]
     if not samples:

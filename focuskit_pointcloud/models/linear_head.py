@@ -6,18 +6,18 @@ from focuskit_pointcloud.models.base import PointClassifier
 
 
 class LinearHead(nn.Module):
-    """Pooled features `(B, C)`, or those of regions `(B, R, C)` that vote, to logits."""
+    """Pooled features `(B, C)`, or those of regions `(B, R, C)`, to logits."""
 
     def __init__(self, features: int, classes: int) -> None:
         super().__init__()
         self.linear = nn.Linear(features, classes)
 
     def each(self, pooled: Tensor) -> Tensor:
-        """Each region's logits, `(B, R, classes)`."""
-        return self.linear(pooled if pooled.ndim == 3 else pooled[:, None])
+        """The logits as one voter's, `(B, 1, classes)`, since the layer is fitted to the regions' mean."""
+        return self(pooled)[:, None]
 
     def forward(self, pooled: Tensor) -> Tensor:
-        return self.each(pooled).mean(dim=1)
+        return self.linear(pooled.mean(dim=1) if pooled.ndim == 3 else pooled)
 
 
 def with_linear_head(module: nn.Module, classes: int) -> nn.Module:

@@ -18,7 +18,7 @@ def conformed(clouds, mask=None, **convention):
     return conform(clouds, clouds[..., 0].isfinite() if mask is None else mask, Convention(**convention))
 
 
-@given(st.integers(0, 9), st.sampled_from([1e-3, 0.1, 4, 25.4, 1000]), st.sampled_from([0, 2, -300]))
+@given(st.integers(0, 9), st.sampled_from([1e-3, 0.1, 0.5, 4, 25.4, 1000]), st.sampled_from([0, 2, -300]))
 def test_another_unit_or_place_is_undone_for_that_cloud_alone(at, scale, shift):
     clouds = CLOUDS.double()
     clouds[at] = scale * clouds[at] + shift
@@ -38,10 +38,15 @@ def test_corrupted_clouds_stay_as_they_are(name):
     assert conformed(damaged.elements, damaged.valid) is damaged.elements
 
 
-def test_strays_attacks_and_a_filled_cube_stay_as_they_are():
+def test_strays_attacks_a_filled_cube_and_a_fragment_stay_as_they_are():
     strays = torch.cat([CLOUDS, 1000 + torch.randn(10, 50, 3)], dim=1)
     cube = CLOUDS / CLOUDS.abs().amax(dim=(1, 2), keepdim=True)
-    for clouds in (strays, CLOUDS + 0.16 * torch.randn_like(CLOUDS).sign(), cube):
+    for clouds in (
+        strays,
+        CLOUDS + 0.16 * torch.randn_like(CLOUDS).sign(),
+        cube,
+        CLOUDS[:1] / 4 + torch.tensor([0.3, 0, 0]),
+    ):
         assert conformed(clouds) is clouds
 
 
