@@ -70,7 +70,9 @@ def _adopted(made: Made) -> Model:
             if model is not None:
                 return model
         if "input" in made.settings:
-            raise FocuskitError(f"unknown input {made.settings['input']!r}; choose from arrays, b3n, bn3, points")
+            raise FocuskitError(
+                f"no installed modality takes input={made.settings['input']}; see the settings of --model"
+            )
     return Arrays(declined).adopt(made)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import os
+from functools import cache
 from pathlib import Path
 
 import h5py
@@ -22,16 +23,22 @@ def parts(count, *sizes):
     return np.split(np.random.default_rng(0).permutation(count), np.cumsum(sizes))
 
 
+@cache
+def _modelnet_split(split):
+    files = [h5py.File(path) for path in sorted(folder().glob(f"modelnet40/ply_data_{split}*.h5"))]
+    clouds, labels = (np.concatenate([file[key] for file in files]) for key in ("data", "label"))
+    return torch.from_numpy(clouds), torch.from_numpy(labels).long().ravel()
+
+
 def modelnet(points, classes=None):
     """ModelNet40, or some of its classes. 300 clouds of the training split are held out."""
     names = (folder() / "modelnet40/shape_names.txt").read_text().split()
     numbers = torch.tensor([(classes or names).index(name) if name in (classes or names) else -1 for name in names])
     splits = []
     for split in ("train", "test"):
-        files = [h5py.File(path) for path in sorted(folder().glob(f"modelnet40/ply_data_{split}*.h5"))]
-        clouds = torch.from_numpy(np.concatenate([file["data"][:, :points] for file in files])).float()
-        labels = numbers[np.concatenate([file["label"][:].ravel() for file in files]).astype(int)]
-        splits.append((clouds[labels >= 0], labels[labels >= 0]))
+        clouds, labels = _modelnet_split(split)
+        clouds, labels = clouds[:, :points], numbers[labels]
+        splits.append((clouds[labels >= 0].float(), labels[labels >= 0]))
     (clouds, labels), test = splits
     held, train = parts(len(labels), 300)
     return (clouds[train], labels[train]), (clouds[held], labels[held]), test

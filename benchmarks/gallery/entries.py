@@ -19,7 +19,7 @@ QUICK = False
 _TESTED = 400
 
 
-def few(part, count=24):
+def few(part, count=12):
     """A tuple of tensors, or a list of samples, cut down if `QUICK` is on."""
     if not QUICK:
         return part
@@ -85,7 +85,7 @@ def normals():
 
 
 def segmentation():
-    return classifier("segmentation", partial(points.Segmenter, 5), data.sweeps(24 if QUICK else 200), 8)
+    return classifier("segmentation", partial(points.Segmenter, 5), data.sweeps(12 if QUICK else 200), 8)
 
 
 def series():
@@ -102,7 +102,7 @@ def public_pointnet():
 def timm_resnet():
     timm = import_timm()
     model = timm.create_model("test_resnet" if QUICK else "resnet18.a1_in1k", pretrained=not QUICK)
-    return model.eval(), *(data.photos(60, 32) if QUICK else data.photos(300, 128))[1:]
+    return model.eval(), *(data.photos(30, 32) if QUICK else data.photos(300, 128))[1:]
 
 
 def bags():

@@ -68,7 +68,7 @@ class Arrays(Modality):
     def read_input(self, path: Any, card: ModelCard, seed: int = 0) -> Input | list[Input]:
         """One sample without its batch axis, or a batch."""
         if isinstance(path, Path) and path.suffix not in _SUFFIXES:
-            raise self._other_input(f"{path} is no .npy or .npz file")
+            raise self._other_input(f"{path} is no .npy or .npz file (for photos, add ,input=image to the model)")
         samples = self._model.network.samples([_read(path) if isinstance(path, Path) else path])
         self._name_classes(samples)
         pairs = enumerate(zip(samples.elements.cpu(), samples.valid.cpu(), strict=True))

@@ -20,7 +20,7 @@ from focuskit.support.registry import choose, imported
 
 _FACTORY = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 _OUTPUT = ("output", "output_key")
-_SETTINGS = ("channels", "classes", "input", "points", "weights", *_OUTPUT)
+_SETTINGS = ("channels", "classes", "input", "mean", "points", "size", "std", "weights", *_OUTPUT)
 
 
 class Declined(FocuskitError):
@@ -43,10 +43,10 @@ class Made:
     layer: str | None
     stored: ModelCard | None = None
 
-    def network(self, **options: Any) -> Network:
-        """A new network around the module, which has not seen an input yet."""
+    def network(self, wrapper: nn.Module | None = None, layer: str | None = None, **options: Any) -> Network:
+        """A new network around the module, or around a wrapper of it in which the layer has another name."""
         said = {key: self.settings.get(key) for key in _OUTPUT}
-        return Network(self.module, self.layer, **said, **options)
+        return Network(self.module if wrapper is None else wrapper, layer or self.layer, **said, **options)
 
     def card(self, modality: str, classes: Sequence[str], **fields: Any) -> ModelCard:
         """The stored card, or else a new one whose class names are a guess unless the settings give them."""

@@ -54,6 +54,7 @@ class Declares(Protocol):
 
     Attributes:
         element_kind: what its elements are.
+        element_grid: the rows and columns in which its elements lie, if they are the patches of an image.
         min_elements: the fewest elements that it runs on.
         embedding_layer: the submodule that turns integer elements into vectors. Gradients are taken there.
         arguments: what its constructor needs beside the number of classes. A checkpoint stores them.
@@ -61,6 +62,7 @@ class Declares(Protocol):
     """
 
     element_kind: Kind
+    element_grid: tuple[int, int]
     min_elements: int
     embedding_layer: str
     arguments: Mapping[str, object]

@@ -102,8 +102,10 @@ class Runner:
     def _called(self, module: nn.Module, joined: Joined) -> Any:
         try:
             return self.call(module, joined.tensors)
-        except (FocuskitError, MemoryError, torch.OutOfMemoryError):
+        except (MemoryError, torch.OutOfMemoryError):
             raise
+        except FocuskitError as error:
+            raise ModelFailed(str(error)) from error
         except Exception as error:  # the user's own code
             shapes = ", ".join(f"{name} {tuple(tensor.shape)}" for name, tensor in joined.tensors.items())
             cause = [line for line in str(error).splitlines() if line.strip()] or [""]

@@ -5,8 +5,9 @@ import pytest
 import torch
 
 from focuskit import FocuskitError, analyze, calibrate, open_data, open_model
+from focuskit.data.batch import usable
 from focuskit_pointcloud import load_model
-from focuskit_pointcloud.models import GDANet
+from focuskit_pointcloud.models import RPC, GDANet
 from focuskit_pointcloud.models.foreign import LAYOUTS
 
 NETS = '''
@@ -131,3 +132,27 @@ def test_weights_and_profile_of_an_unseen_network_come_back(nets, tmp_path):
 def test_faulty_factories(nets, name, cause):
     with pytest.raises(FocuskitError, match=cause):
         open_model(name)
+
+
+@torch.no_grad()
+def test_forks_that_store_the_same_keys_open_as_their_own_code_computes(tmp_path):
+    model, names = RPC(10).eval(), next(layout.names for layout in LAYOUTS if layout.build is RPC)
+    state = {}
+    for key, value in model.state_dict().items():
+        module, _, leaf = key.rpartition(".")
+        state |= {f"model.{name}.{leaf}": value for name in names[module].split()}
+    for name in ("RPC.t7", "rpc_importance_256_1024_wm.t7", "rpc_curves.t7"):
+        torch.save({"model_state": state}, tmp_path / name)
+    points = torch.randn(1, 640, 3)
+    assert torch.equal(load_model(tmp_path / "RPC.t7")(points), model(points))
+    assert open_model(tmp_path / "rpc_curves.t7").card.arguments == {"components": 128}
+    opened = open_model(tmp_path / "rpc_importance_256_1024_wm.t7")
+    assert opened.name.endswith(",code=refocusing")
+    opened.save(tmp_path / "own.safetensors")
+    logits, kept = load_model(tmp_path / "own.safetensors").logits_and_kept(points)
+    assert kept.sum() == 600 and torch.equal(logits, load_model(f"{tmp_path / 'RPC.t7'},code=refocusing")(points))
+
+
+def test_a_device_without_float64_is_refused():
+    with pytest.raises(FocuskitError, match="float64"):
+        usable(torch.device("mps"))

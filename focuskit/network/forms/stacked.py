@@ -38,6 +38,7 @@ class Stacked(Form):
         size: the number of elements that the module needs. Kept ones stand in for those that are missing.
         padding_id: the token that the module treats as padding when it has no mask.
         blanks: masked elements are given as zeros, since a module may heed its mask only in part.
+        grid: the rows and columns of the elements, if the module says that they are patches.
     """
 
     fields: tuple[Field, ...]
@@ -48,6 +49,7 @@ class Stacked(Form):
     size: int | None = None
     padding_id: int | None = None
     blanks: bool = True
+    grid: tuple[int, ...] | None = None
 
     def takes(self, tensors: Tensors) -> bool:
         optional = {self.mask and self.mask.name, self.lengths}
@@ -103,6 +105,7 @@ class Stacked(Form):
         if self.batch_axis is None or self.batch_axis == axis:
             axis -= 1
         names = {"points": "points", "set": "members of a set", "tokens": "tokens", "sequence": "steps of a sequence"}
+        names["image"] = "patches"
         if self.mask is not None:
             dropped = f"is marked in {self.mask.name}, where true means {'padding' if self.mask.inverted else 'valid'}"
         elif self.size is not None:
@@ -145,7 +148,7 @@ class Stacked(Form):
         """The rows for this mask, as yet without tensors."""
         positions = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
         if self.size in (None, mask.shape[1]) and (self.mask is not None or mask.all()):
-            return Joined({}, (mask.shape[1],), positions, positions, in_place=True)
+            return Joined({}, self.grid or (mask.shape[1],), positions, positions, in_place=True)
         places, source = self._moved(mask, positions)
         return Joined({}, (source.shape[1],), places, source)
 

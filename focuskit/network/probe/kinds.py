@@ -40,6 +40,8 @@ def with_kind(trial: Trial, steps: list[Operation], may_cut: bool) -> Trial:
     form = trial.form
     if not isinstance(form, Stacked):
         return trial if form.kind == "graph" else _smaller(trial.with_form(kind=_unordered_kind(trial)))
+    if hasattr(trial.module, "element_grid"):
+        return trial.with_form(kind="image", grid=trial.module.element_grid)
     if not form.fields[0].dtype.is_floating_point and form.fields[0].dtype != torch.uint8:
         return trial.with_form(kind="tokens")
     plain = form.mask is None and form.lengths is None and form.batch_axis == 0
@@ -61,7 +63,7 @@ def with_kind(trial: Trial, steps: list[Operation], may_cut: bool) -> Trial:
 def with_sizes(trial: Trial) -> tuple[Trial, int, int | None]:
     """The trial with a form that keeps to the sizes that the module runs on, and the least and most that it takes."""
     form = trial.form
-    if isinstance(form, Patches):
+    if form.kind == "image" or isinstance(form, Patches):
         return trial, 1, trial.size
     most = None if grows(trial) else trial.size
     if isinstance(form, Stacked) and trial.size > 1 and not shrinks(trial):

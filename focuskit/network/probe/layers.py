@@ -124,6 +124,8 @@ class Survey:
         return [each for each, repeated in zip(readings, repeats, strict=True) if not repeated]
 
     def _resized(self, sites: str | None) -> Pass | None:
+        if getattr(self.trial.form, "grid", None):
+            return None
         step = max(1, self.trial.size // 8)
         for size in (self.trial.size - step, self.trial.size + step):
             trial = self.trial.with_form(size=None) if getattr(self.trial.form, "size", None) else self.trial
