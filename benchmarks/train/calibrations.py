@@ -29,7 +29,7 @@ POLICIES = {
     "vit": "trim",
     "distilbert-sst2": "none",
 }
-TRAINING_SAMPLES = {"pointcloud": 2000, "audio": 2000, "text": 800}
+TRAINING_SAMPLES = {"pointcloud": 2000, "audio": 2000, "text": 600}
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ def calibrate(name, root):
     held_out, training = chosen.held_out, chosen.training
     if model.modality.name == "pointcloud":
         held_out, training = off_centre(held_out), off_centre(training)
+        model.modality.calibration_shares = (1.0, 0.7, 0.45, 0.25, 0.125)
     model.calibrate(held_out, training=training)
     if model.modality.name == "pointcloud":
         card.profiles |= profiles  # these come from 2,000 clouds, and focus does not depend on having been trained on

@@ -6,7 +6,6 @@ from focuskit.verdict.detector import Detector, Evidence, Score
 from focuskit_pointcloud.ops import pack, surface
 
 _PATCH = 6
-_THINNEST = 3e-4  # in the unit ball, this is the rounding of half precision
 
 
 class LevelPatch(Detector):
@@ -23,7 +22,7 @@ class LevelPatch(Detector):
         points, packing = pack(evidence.elements[..., :3].float(), evidence.mask if evidence.padded else None)
         thickness = patch_thickness(points, surface(points, packing).nearest[:, :_PATCH])
         thinnest = packing.unpack(thickness[:, None])[..., 0].masked_fill(~evidence.mask, float("inf")).amin(dim=1)
-        return Score((thinnest + _THINNEST).log())
+        return Score(thinnest)
 
 
 def patch_thickness(points: Tensor, patches: Tensor) -> Tensor:
