@@ -21,6 +21,7 @@ from focuskit.modality import Model
 from focuskit.modality.checkpoint import read_checkpoint, write_tensors
 from focuskit.modality.pretrained import ship_calibration
 from focuskit.training.loop import hold_out
+from focuskit.verdict.detectors import Novelty
 
 FOLDERS = {"pointcloud": "modelnet40", "audio": "audio", "image": "images", "text": "text"}
 POLICIES = {
@@ -83,6 +84,7 @@ def calibrate(name, root):
     if model.modality.name == "pointcloud":
         held_out, training = off_centre(held_out), off_centre(training)
         model.modality.calibration_shares = (1.0, 0.7, 0.45, 0.25, 0.125)
+        model.modality.detectors = [Novelty("features", weight=2.5)]  # no other detector sees an unknown kind of shape
     model.calibrate(held_out, training=training)
     if model.modality.name == "pointcloud":
         card.profiles |= profiles  # these come from 2,000 clouds, and focus does not depend on having been trained on

@@ -57,13 +57,14 @@ class Detector(ABC):
     """Scores samples, and knows nothing of thresholds.
 
     A detector that has to learn what is normal overrides `rows` and `fit`. A checkpoint stores its
-    `kind`, `layer` and `state`, so a subclass adds no other field.
+    `kind`, `layer`, `state` and `weight`, so a subclass adds no other field.
 
     Attributes:
         kind: a short name of its own.
         reason: what is said of a sample that it finds odd.
         layer: the layer whose features it reads, if any.
         state: what `fit` learnt.
+        weight: in the joint score, it counts as this many detectors that agree.
     """
 
     kind: ClassVar[str]
@@ -71,6 +72,7 @@ class Detector(ABC):
 
     layer: str | None = None
     state: Mapping[str, Tensor] = field(default_factory=dict, repr=False)
+    weight: float = 1.0
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):

@@ -162,7 +162,7 @@ class _Table:
             columns = scores[whole], profile.normal_score(focused[whole], sizes[whole]), sizes[whole]
             normal = with_focus(norms, *map(torch.from_numpy, columns))
             offsets = fit_class_offsets(normal[chosen[whole]], answers[chosen[whole]])
-            return profile, norms, offsets, joint_score(normal - answers @ offsets)
+            return profile, norms, offsets, joint_score(normal - answers @ offsets, detectors)
 
         for fold in range(_FOLDS):
             others = folds[numbers] != fold

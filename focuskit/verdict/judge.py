@@ -115,11 +115,11 @@ class Judge:
 
         Args:
             layers: those that can be read, from shallow to deep.
-            more: detectors beside the standard ones.
+            more: detectors beside the standard ones. One with a standard one's name takes its place.
             training: samples that the model did train on. They add to what is known as normal, and set no threshold.
             trained: the model's head was fitted on the samples of `read`, so its confidence there is not used.
         """
-        detectors = [*standard_detectors(layers), *more]
+        detectors = list({each.name: each for each in (*standard_detectors(layers), *more)}.values())
         if trained:
             detectors = [each for each in detectors if not isinstance(each, Confidence)]
         fitted = fit_panel(detectors, read, shares, influence, training) if detectors else None

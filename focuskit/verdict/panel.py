@@ -58,7 +58,7 @@ class Panel:
         `answers` are the class probabilities `(B, classes)` that `answers_of` gives.
         """
         normal = with_focus(self.norms, scores, focus_score, sizes) - answers @ self.class_offsets
-        return tail_share(self.clean, joint_score(normal)), normal
+        return tail_share(self.clean, joint_score(normal, self.detectors)), normal
 
     def to(self, device: torch.device) -> "Panel":
         """The same panel on that device."""
@@ -108,6 +108,7 @@ def with_focus(norms: Norms, scores: Tensor, focus_score: Tensor, sizes: Tensor)
     return normal * trust(norms, sizes)[:, None]
 
 
-def joint_score(normal: Tensor) -> Tensor:
-    """A soft maximum `(B,)` of normal scores `(B, D)`: one that is far out decides, and several mild ones add up."""
-    return (_SHARPNESS * normal).logsumexp(dim=1) / _SHARPNESS
+def joint_score(normal: Tensor, detectors: Sequence[Detector]) -> Tensor:
+    """A soft maximum `(B,)` of normal scores `(B, 1 + D)`: one far out decides, and several mild ones add up."""
+    weights = torch.tensor([1.0, *(each.weight for each in detectors)], device=normal.device)
+    return (_SHARPNESS * normal + weights.log()).logsumexp(dim=1) / _SHARPNESS

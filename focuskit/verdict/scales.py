@@ -12,7 +12,7 @@ _LEAST_WINDOW = 150
 _KNOTS = 7
 _HIGHEST_LEVEL = 2.2
 _LEAST_GAP = 1e-3  # between two knots, so that rounding in a constant score stays far below a flag
-_RIDGE = 10.0  # a class with this many sure samples gets half of its mean as its offset
+_RIDGE = 25.0  # a class with this many sure samples gets half of its mean as its offset
 _MOST_TAIL = 40
 
 

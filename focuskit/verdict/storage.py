@@ -13,11 +13,12 @@ from focuskit.verdict.scales import Norms
 
 
 class StoredDetector(BaseModel):
-    """A detector's kind and layer, and the shape of each tensor of its state."""
+    """A detector's kind, layer and weight, and the shape of each tensor of its state."""
 
     kind: str
     layer: str | None = None
     state: dict[str, list[int]] = {}
+    weight: float = Field(default=1.0, gt=0, allow_inf_nan=False)
 
 
 class StoredPanel(BaseModel):
@@ -33,7 +34,7 @@ def store_panel(panel: Panel) -> tuple[StoredPanel, dict[str, Tensor]]:
     described = []
     for at, each in enumerate(panel.detectors):
         shapes = {name: list(tensor.shape) for name, tensor in each.state.items()}
-        described.append(StoredDetector(kind=each.kind, layer=each.layer, state=shapes))
+        described.append(StoredDetector(kind=each.kind, layer=each.layer, state=shapes, weight=each.weight))
         tensors |= {f"{at}.{name}": tensor for name, tensor in each.state.items()}
     return StoredPanel(detectors=described), {name: _packed(tensor) for name, tensor in tensors.items()}
 
@@ -53,7 +54,7 @@ def restore_panel(stored: StoredPanel, tensors: Mapping[str, Tensor], source: ob
         if each.kind not in KINDS:
             raise FocuskitError(f"{source} uses the detector {each.kind!r}; import the module that defines it first")
         state = {name: take(f"{at}.{name}", *shape) for name, shape in each.state.items()}
-        detectors.append(KINDS[each.kind](each.layer, state))
+        detectors.append(KINDS[each.kind](each.layer, state, each.weight))
     sizes, levels = take("sizes", -1), take("levels", -1)
     norms = Norms(sizes, levels, take("knots", len(sizes), len(detectors), len(levels)))
     moments, offsets = take("element_moments", len(detectors), 2), take("class_offsets", -1, 1 + len(detectors))

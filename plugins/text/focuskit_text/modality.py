@@ -15,6 +15,8 @@ from focuskit.modality.pretrained import repository, with_shipped_calibration
 from focuskit.modality.recipe import Recipe
 from focuskit.network import Network
 from focuskit.support.errors import FocuskitError
+from focuskit.verdict.detector import Detector
+from focuskit.verdict.detectors import Surprise
 from focuskit.view import Tokens
 from focuskit_text import hub
 from focuskit_text.data import open_sentences, read_texts
@@ -32,6 +34,12 @@ class Texts(Modality):
     architectures = ARCHITECTURES
     recipes = RECIPES
     calibration_shares = (1.0,)  # texts vary in length by themselves, and a thinned one is no clean text
+
+    @property
+    def detectors(self) -> list[Detector]:  # type: ignore[override]
+        """Surprise finds far more damage to a text than the other detectors do, so it counts for more."""
+        layers = self.model.network.layers() if self.model else []
+        return [Surprise(layer, weight=8.0) for layer in layers[:1]]
 
     def vocabulary(self) -> Vocabulary:
         """The model's tokenizer or, before there is a model, that of the body to fine-tune."""
