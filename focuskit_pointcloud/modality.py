@@ -34,6 +34,7 @@ from focuskit_pointcloud.models.linear_head import with_linear_head
 
 _SHIPPED = {path.stem: path for path in (Path(__file__).parent / "weights").glob("*.safetensors")}
 _SHIPPED |= {point.name: point.load() for point in entry_points(group="focuskit.pointcloud.checkpoints")}
+_UPRIGHT = ("ModelNet", "ScanObjectNN", "ShapeNet", "demo shapes")  # how the titles of y-up data sets begin
 _NEW_CLASSES = RECIPES["default"].changed(
     epochs=10,
     learning_rate=5e-4,
@@ -60,7 +61,7 @@ class PointClouds(Modality):
         if isinstance(data, CloudDataset) and self.card is not None:
             data.channels = Convention.of(self.card.convention).channels
         if isinstance(data, ClassFolders) and self.card is not None:
-            data.expected, data.familiarity = Convention.of(self.card.convention), self._familiarity()
+            data.expected, data.familiarity = _convention(self.card), self._familiarity()
         return data
 
     def recipe(self, name: str) -> Recipe:
@@ -86,7 +87,7 @@ class PointClouds(Modality):
         return inputs[0] if len(inputs) == 1 else [replace(each, name=str(at)) for at, each in enumerate(inputs)]
 
     def _input(self, scan: io.Scan, card: ModelCard, seed: int, up: str | None) -> Input:
-        convention = Convention.of(card.convention)
+        convention = _convention(card)
         fixed = up or convention.fixed_up(scan)
         up = fixed or find_up([scan], convention, self._familiarity(), seed)
         sample = with_channels(to_input(scan, convention, up, seed), scan, convention, up)
@@ -116,3 +117,9 @@ class PointClouds(Modality):
 
     def write_set(self, folder: Path, samples: Samples, corruption: str | None, level: int, data: Dataset) -> Path:
         return suite.write_set(folder, samples, corruption, level, data)
+
+
+def _convention(card: ModelCard) -> Convention:
+    """The card's. Its up axis is only assumed for a user's own module, and for one trained on a user's own arrays."""
+    upright = card.trained_on is None or card.trained_on.startswith(_UPRIGHT) or "files_up" in card.convention
+    return Convention.of(card.convention | {"up_assumed": not (upright and "up" in card.convention)})

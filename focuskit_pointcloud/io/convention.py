@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from focuskit.data.samples import Samples
 from focuskit.inputs import Input
-from focuskit.support.errors import FocuskitError, unreadable
+from focuskit.support.errors import FocuskitError
 from focuskit.support.registry import choose
 from focuskit_pointcloud.io import Scan
 
@@ -36,6 +36,7 @@ class Convention(BaseModel):
     Attributes:
         points: the most that the model is given of one scan.
         up: the axis that points up in the model's input.
+        up_assumed: nothing shows that the training clouds stood that way. It is worked out, and never stored.
         normalisation: `unit-ball` if each training cloud was centred and scaled, and `none` if not.
         radius: that of the ball. Without normalisation, the largest radius of a training cloud.
         least_radius: the smallest, without normalisation.
@@ -49,6 +50,7 @@ class Convention(BaseModel):
 
     points: int = Field(default=DEFAULTS["points"], ge=1)
     up: Axis = "y"
+    up_assumed: bool = False
     normalisation: Literal["unit-ball", "none"] = "unit-ball"
     radius: float = Field(default=1.0, gt=0)
     least_radius: float = 0.0
@@ -65,7 +67,8 @@ class Convention(BaseModel):
         try:
             return cls.model_validate(stored)
         except ValidationError as error:
-            raise unreadable("the model's convention", error) from None
+            first = error.errors()[0]
+            raise FocuskitError(f"the model's convention has a wrong {first['loc'][0]}: {first['msg']}") from None
 
     @classmethod
     def measured(cls, samples: Samples) -> Self:

@@ -17,6 +17,7 @@ Familiarity = Callable[[Tensor], Tensor]
 _COMMON = 0.75  # for y and z
 _COMMON_IF_SPARSE = 2.0
 _USUAL = 1.0  # for the axis that most files of a format have up
+_UNTURNED = 0.5
 _SHORTLIST = 5.0  # an axis that the shape puts this far behind the best is not shown to the model
 _FEWEST = 32  # points that make a shape
 
@@ -37,6 +38,8 @@ def find_up(scans: Sequence[Scan], convention: Convention, familiarity: Familiar
     scores[[AXES.index("y"), AXES.index("z")]] += density * _COMMON + (1 - density) * _COMMON_IF_SPARSE
     if usual is not None:
         scores[AXES.index(usual)] += _USUAL
+    if convention.up_assumed:  # it may have trained on files just like these, so only its own word can turn them
+        scores[AXES.index(usual or "y")] = scores.max() + _UNTURNED
     close = scores >= scores.max() - _SHORTLIST
     axes, scores = [axis for axis, listed in zip(AXES, close, strict=True) if listed], scores[close]
     if familiarity is not None and len(axes) > 1:

@@ -9,6 +9,7 @@ from focuskit_pointcloud.augment.heading import about_y
 from focuskit_pointcloud.data.demo import Demo
 from focuskit_pointcloud.io.convention import Convention, turn_up
 from focuskit_pointcloud.io.standing import AXES, describe
+from focuskit_pointcloud.modality import PointClouds
 
 DEMO = Demo()
 
@@ -77,3 +78,11 @@ def test_real_pedestrians_are_found_to_stand(model, test_data):
     people = [clouds[at] for at in np.flatnonzero(stored["classes"][stored["label"]] == "Pedestrian")]
     found = predict([cloud for cloud in people if len(cloud) >= 256][:20], model).predictions
     assert sum(each.refocused.label == "person" for each in found) >= 14
+
+
+@pytest.mark.parametrize(("trained_on", "taken"), [("ModelNet40", "z"), ("my arrays", "y")])
+def test_only_its_own_word_turns_a_scan_for_a_model_that_may_have_trained_on_lying_clouds(model, trained_on, taken):
+    card = model.card.model_copy(update={"trained_on": trained_on})
+    lying = turn_up(shapes("chair")[0], "y", "z")
+    assert PointClouds().read_input(lying, card).notes[0].startswith(taken)  # there is no model to ask
+    assert model.modality.read_input(lying, card).notes[0].startswith("z")
