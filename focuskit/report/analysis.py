@@ -28,7 +28,7 @@ def analysis_report(analysis: Analysis) -> Report:
         scores.errors(runs),
     )
     return Report(
-        title=f"{analysis.model} on {analysis.data}",
+        title=f"{analysis.model} on {analysis.data}, {words.counted(len(analysis.indices), 'sample')} a set",
         headline=findings.headline(run),
         findings=findings.findings(run),
         stats=_stats(analysis),
@@ -55,7 +55,7 @@ def settings(analysis: Analysis) -> dict[str, str]:
 
 def inferred(analysis: Analysis) -> dict[str, str]:
     """Say what was found out about the model and about the data, if anything was."""
-    found = {"about the model": analysis.network, "about the data": " ".join(analysis.notes)}
+    found = {"about the model": analysis.network, "about the data": "; ".join(analysis.notes)}
     return {name: text for name, text in found.items() if text}
 
 

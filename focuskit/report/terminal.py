@@ -76,8 +76,9 @@ def print_table(table: Table) -> None:
     console, rows = _console(_UNBOUNDED), shown_rows(table)
     broken = [heading.replace(" ", "\n", 1).replace("-focused", "-\nfocused") for heading in table.columns]
     stacked = [[cell.replace(" [", "\n[") for cell in row] for row in rows]
-    for headings, cells in ((list(table.columns), rows), (broken, rows), (broken, stacked)):
-        grid = _grid(table, headings, cells)
+    layouts = (list(table.columns), rows, 1), (broken, rows, 1), (broken, stacked, 1), (broken, stacked, 0)
+    for headings, cells, padding in layouts:
+        grid = _grid(table, headings, cells, padding)
         if console.measure(grid).maximum <= _console().width:
             break
     print_line(f"\n{table.title}", bold=True)
@@ -86,8 +87,8 @@ def print_table(table: Table) -> None:
         _console().print(table.note, style="dim")
 
 
-def _grid(table: Table, headings: list[str], rows: list[list[str]]) -> Grid:
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+def _grid(table: Table, headings: list[str], rows: list[list[str]], padding: int) -> Grid:
+    grid = Grid(box=box.SIMPLE_HEAD, padding=(0, padding), show_edge=False, pad_edge=False, collapse_padding=True)
     for heading, style in zip(headings, table.columns.values(), strict=True):
         grid.add_column(heading, justify="right" if style else "left")
     for row in rows:

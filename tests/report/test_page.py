@@ -125,7 +125,7 @@ def test_hostile_names_stay_text_in_page_and_csv(show, make_analysis, tmp_path):
     effects = {MARKUP: (0.4, 0.8, 3, 1024), FORMULA: (0.7, 0.5, -3, 1024)}
     hostile = make_analysis(effects, classes=(MARKUP, FORMULA), model=MARKUP, data=MARKUP, levels=1)
     page = show(hostile.report().html())
-    assert page.title() == f"{MARKUP} on {MARKUP}"
+    assert page.title() == f"{MARKUP} on {MARKUP}, 100 samples a set"
     page.select_option("[name=Corruption]", MARKUP)
     assert set(page.locator(".card b").all_text_contents()) == {MARKUP, FORMULA}
     for place in ("#findings", "#table-corruptions", "#sample-subtitle"):
