@@ -37,9 +37,7 @@ def scans(tmp_path, monkeypatch):
 
 def test_analyze_writes_its_files_even_when_the_gate_fails(cli, show, tmp_path):
     page, table, run = (tmp_path / name for name in ("a.html", "a.csv", "a.json"))
-    ran = cli(
-        *ANALYZE, "--html", page, "--csv", table, "--json", run, "--alpha", 1e-9, "--beta", 1e-9, "--max-flagged", 0.5
-    )
+    ran = cli(*ANALYZE, "--html", page, "--csv", table, "--json", run, "--false-alarm", 0.999, "--max-flagged", 0.5)
     assert (ran.code, ran.err) == (3, "failed: the share that is flagged is 1, above 0.5\n")
     stored, rows = json.loads(run.read_text()), rows_of(table)
     assert [float(row["focus"]) for row in rows] == [focus for each in stored["sets"] for focus in each["focus"]]
@@ -105,9 +103,9 @@ def test_clean_shows_what_it_removed(cli, show, scans, tmp_path):
     assert "would overwrite" in cli("clean", HOSTILE, "--out", "new.xyz", "--html", "new.xyz").err
 
 
-@pytest.mark.parametrize(("sigmas", "code"), [(1e-9, 3), (1e9, 0)])
-def test_predict_gates_on_the_share_of_flagged_files(cli, scans, sigmas, code):
-    assert cli("predict", *scans, "--alpha", sigmas, "--beta", sigmas, "--max-flagged", 0.5).code == code
+@pytest.mark.parametrize(("false_alarm", "code"), [(0.999, 3), (1e-300, 0)])
+def test_predict_gates_on_the_share_of_flagged_files(cli, scans, false_alarm, code):
+    assert cli("predict", *scans, "--false-alarm", false_alarm, "--max-flagged", 0.5).code == code
 
 
 def test_the_how_to_runs(cli, tmp_path, monkeypatch):
