@@ -45,12 +45,12 @@ def modelnet(points, classes=None):
 
 
 def with_normals():
-    """197 ModelNet40 shapes as airplane, bathtub, bench or other. Each gives several clouds of other points."""
+    """197 ModelNet40 shapes as airplane, bathtub, bench or other. A training shape gives 8 clouds of other points."""
     stored = np.load(folder() / "modelnet40_dense/test_shapes.npz")
     known, shapes = ["airplane", "bathtub", "bench"], torch.from_numpy(stored["points"]).float()
     labels = torch.tensor([known.index(name) if name in known else 3 for name in stored["classes"][stored["label"]]])
     sets = []
-    for rows, copies in zip(parts(len(labels), 70, 47), (8, 6, 1), strict=True):
+    for rows, copies in zip(parts(len(labels), 50, 70), (8, 1, 1), strict=True):
         clouds = shapes[rows, : copies * 512].reshape(-1, 512, 6)
         sets.append((clouds[..., :3], clouds[..., 3:], labels[rows].repeat_interleave(copies)))
     return sets

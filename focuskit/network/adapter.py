@@ -152,7 +152,7 @@ class Network:
 
     def as_module(self) -> nn.Module:
         """A module from elements `(B, N, ...)` and an optional mask to logits; the module itself if it is one."""
-        return self._module if self._direct else _CoreForm(self).train(self._module.training)
+        return self._module if self._direct else _CoreForm(self)
 
     def batches(self, data: Any) -> Iterator[tuple[Tensor, Tensor, Tensor | None]]:
         """The elements, mask and any labels of each batch of a tensor, array, list, `Dataset` or `DataLoader`."""
@@ -343,6 +343,7 @@ class _CoreForm(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network, self.module = network, network.module
+        self.training = getattr(self.module, "training", False)
 
     def forward(self, elements: Tensor, mask: Tensor | None = None) -> Tensor:
         return self.network.logits(elements, full_mask(elements, mask))

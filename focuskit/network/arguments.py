@@ -52,7 +52,10 @@ class Parameters:
         """The arguments by name. A lone dict or graph whose keys are the parameters is spread over them."""
         if len(inputs) == 1 and not named and (isinstance(inputs[0], Mapping) or is_graph(inputs[0])):
             entries = _entries(inputs[0])
-            if entries.keys() & set(self.required or self.names) or (self.open_ended and not self.names):
+            # A parameter that takes a whole graph is often called `batch` or `x`, as its entries are.
+            least = 2 if is_graph(inputs[0]) else 1
+            shared = entries.keys() & set(self.names if is_graph(inputs[0]) else self.required or self.names)
+            if len(shared) >= least or (self.open_ended and not self.names):
                 spread = {name: value for name, value in entries.items() if name in self.names or not self.names}
                 return {name: None for name in self.required if name == "x"} | spread
         names = [*self.names, *map(str, range(len(self.names), len(inputs)))]

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, IterableDataset
 from focuskit.data.samples import Samples, sample_indices
 from focuskit.network.arguments import LABEL_NAMES, Parameters, as_tensor, is_graph
 from focuskit.network.output import Output
-from focuskit.network.probe.roles import is_lengths, is_mask
+from focuskit.network.probe.roles import is_lengths, is_mask, is_supplied
 from focuskit.support.errors import FocuskitError
 
 
@@ -90,7 +90,7 @@ def _is_entry(data: Any, parameters: Parameters) -> bool:
         return _is_array(others[-1])
     if not _is_array(first) or not all(_is_array(each) or _are_numbers(each) for each in others):
         return False
-    if len(parameters.required) > 1:
+    if sum(not is_supplied(name) for name in parameters.required) > 1:
         return True
     alike = all(_is_array(each) and (each.ndim, each.dtype) == (first.ndim, first.dtype) for each in others)
     tagged = isinstance(data, tuple) and len(data) == 2 and not as_tensor(first[:0]).is_floating_point()
@@ -152,9 +152,11 @@ def _fills(name: str, rest: list[Tensor], main: Tensor, parameters: Parameters) 
     """Whether the next tensor of an entry is the argument of this name, and not a mask for the core or the labels."""
     if is_mask(name):
         sized = rest[0].ndim >= max(1, main.ndim - 1) and rest[0].shape[-1] in main.shape
-        return sized and (len(rest) > 1 or rest[0].dtype == torch.bool or name in parameters.required)
+        return sized and bool(((rest[0] == 0) | (rest[0] == 1)).all())
     if is_lengths(name):
         return len(rest) > 1
+    if is_supplied(name):  # the sample of each row, which stacked clouds do not need
+        return main.ndim == 2 and rest[0].shape == main.shape[:1]
     return name in parameters.required or (rest[0].is_floating_point() and rest[0].ndim == main.ndim > 1)
 
 
@@ -171,4 +173,4 @@ def _from_mapping(entry: Mapping[str, Any], parameters: Parameters) -> list[Any]
         return [entry]
     most = max(value.ndim for value in arrays.values())
     largest = [value for value in arrays.values() if value.ndim == most]
-    return largest if len(largest) == 1 and len(parameters.required) == 1 else [entry]
+    return largest if len(largest) == 1 and all(map(is_supplied, parameters.required[1:])) else [entry]

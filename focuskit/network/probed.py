@@ -89,11 +89,12 @@ class Probed:
         sites = {site for each in rows.values() for site in each.sites}
         if any(each.centres is not None and each.batch_axis is None for each in rows.values()):
             runner = replace(runner, batched=False)  # sampled rows that lie end to end do not say whose they are
-        groups, parts = runner.groups(elements, mask, module.training), []
+        training = getattr(module, "training", False)  # a frozen script has no mode
+        groups, parts = runner.groups(elements, mask, training), []
         for group in groups:
             chosen = slice(None) if len(groups) == 1 else group
             replaced = embedded and (embedded[0], embedded[1][chosen])
-            drawn = seed if runner.random and not module.training else None
+            drawn = seed if runner.random and not training else None
             run = runner.run(module, elements[chosen], mask[chosen], Taps(sites), drawn, replaced)
             features = {name: each.read(run)[: len(group)] for name, each in rows.items()}
             parts.append((self.known.answer.logits(run, runner.form)[: len(group)], features))

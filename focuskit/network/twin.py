@@ -10,7 +10,6 @@ from torch import nn
 
 _HOOKS = [name for name in vars(nn.Module()) if "ward_" in name and name != "_is_full_backward_hook"]
 _STANDARD = frozenset(vars(nn.Module()))
-_ALWAYS_REBOUND = ("forward",)
 
 
 def unwrapped(module: nn.Module) -> nn.Module:
@@ -31,7 +30,7 @@ def twin(module: nn.Module, evaluating: bool = True) -> nn.Module:
     for part in {id(part): part for part in twins.values() if not isinstance(part, torch.jit.ScriptModule)}.values():
         state = vars(part)
         built_in = type(part).__module__.startswith("torch.nn.")
-        for name in state.keys() & _ALWAYS_REBOUND if built_in else state.keys() - _STANDARD:
+        for name in state.keys() & {"forward"} if built_in else state.keys() - _STANDARD:
             state[name] = _rebound(state[name], twins)
     return result
 

@@ -119,7 +119,14 @@ def script(module):
         return torch.jit.script(module)
 
 
-@pytest.mark.parametrize("wrap", [script, nn.DataParallel, lambda module: torch.compile(module, backend="eager")])
+def frozen_trace(module):
+    with warnings.catch_warnings(action="ignore"):
+        return torch.jit.freeze(torch.jit.trace(module.eval(), zoo.clouds()))
+
+
+@pytest.mark.parametrize(
+    "wrap", [script, frozen_trace, nn.DataParallel, lambda module: torch.compile(module, backend="eager")]
+)
 @pytest.mark.parametrize("influence", ["argmax", "saliency"])
 def test_a_wrapped_module_has_the_influence_of_the_plain_one(wrap, influence):
     module, points = zoo.Rows(), zoo.clouds()

@@ -108,3 +108,19 @@ def test_a_warm_up_on_zeros_misleads_nothing(module, shape):
     network.split(torch.zeros(shape))
     assert network.split(torch.randn(*shape[:-2], 9, shape[-1]))[1].shape[1] == 9
     assert network.layer_name == "encoder" and network.kind != "sequence"
+
+
+class NeedsMask(zoo.Rows):
+    def forward(self, x, mask):
+        return self.head(self.encoder(x).masked_fill(~mask[..., None], -1e9).amax(dim=1))
+
+
+class NeedsBatch(zoo.Rows):
+    def forward(self, pos, batch):
+        return self.head(torch.zeros(int(batch.max()) + 1, 32).index_add(0, batch, self.encoder(pos)))
+
+
+@pytest.mark.parametrize("module", [NeedsMask, NeedsBatch])
+@pytest.mark.parametrize("data", [(POINTS, LABELS), list(POINTS.split(3))])
+def test_labels_and_batches_are_not_taken_for_an_argument_that_the_core_supplies(module, data):
+    assert torch.equal(Network(module()).samples(data).elements, POINTS)

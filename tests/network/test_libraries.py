@@ -35,7 +35,8 @@ def test_graph_objects_with_edge_attributes(per_node):
             super().__init__()
             self.conv, self.head = nn.GATConv(4, 16, edge_dim=2), torch.nn.Linear(16, 3)
 
-        def forward(self, data):
+        def forward(self, batch):
+            data = batch
             x = self.conv(data.x, data.edge_index, data.edge_attr).relu()
             return self.head(x if per_node else nn.global_mean_pool(x, data.batch, data.num_graphs))
 

@@ -26,6 +26,11 @@ def is_lengths(name: str) -> bool:
     return last_name(name) in _LENGTHS
 
 
+def is_supplied(name: str) -> bool:
+    """Whether focuskit can make the argument of this name itself."""
+    return is_mask(name) or is_lengths(name) or name in _BATCH
+
+
 @dataclass(frozen=True)
 class Roles:
     """The names of a call's tensors, by their jobs.
@@ -52,7 +57,7 @@ class Roles:
         vectors = [name for name in whole if tensors[name].ndim == 1]
         edges = _first([name for name in whole if tensors[name].ndim == 2 and "edge" in last_name(name)])
         if edges is None:
-            edges = _first([name for name in whole[: len(tensors) - 1] if _lists_edges(name, tensors)])
+            edges = _first([name for name in whole if _lists_edges(name, tensors)])
         batch = _first([name for name in vectors if last_name(name) in _BATCH])
         if edges is not None or "pos" in tensors:
             batch = batch or _first([name for name in open_names if name in _BATCH])
