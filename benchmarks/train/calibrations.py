@@ -84,7 +84,7 @@ def calibrate(name, root):
     if model.modality.name == "pointcloud":
         held_out, training = off_centre(held_out), off_centre(training)
         model.modality.calibration_shares = (1.0, 0.7, 0.45, 0.25, 0.125)
-        model.modality.detectors = [Novelty("features", weight=2.5)]  # no other detector sees an unknown kind of shape
+        model.modality.detectors = [Novelty("features", weight=2.0)]  # no other detector sees an unknown kind of shape
     model.calibrate(held_out, training=training)
     if model.modality.name == "pointcloud":
         card.profiles |= profiles  # these come from 2,000 clouds, and focus does not depend on having been trained on

@@ -10,7 +10,9 @@ from focuskit.verdict.detector import Detector, Evidence, Score
 from focuskit.verdict.detectors import valid_mean
 from focuskit.verdict.scales import Norms, normal_scores, tail_share, trust
 
-_SHARPNESS = 0.8
+_SHARPNESS = 0.6
+# Focus cannot exceed 1, so its score stays moderate where another would soar, and the others would outvote it.
+_CLEARLY_HIGH, _OVER_FOCUS_STRESS = 1.7, 3.0
 _FAR = 1e4  # stands in for a score that overflowed
 
 
@@ -101,11 +103,11 @@ def finite(scores: Tensor) -> Tensor:
 
 def with_focus(norms: Norms, scores: Tensor, focus_score: Tensor, sizes: Tensor) -> Tensor:
     """The normal scores `(B, 1 + D)` of focus, on either side, and of the detectors."""
+    signed = focus_score.to(scores.dtype)
     # Half of the clean samples lie on each side, so a distance of 2 is as rare as a one-sided score of 1.7.
-    either_side = focus_score.to(scores.dtype).abs()
-    either_side = either_side - 1.2 / (0.6 + 1.7 * either_side)
-    normal = torch.cat([either_side[:, None], normal_scores(norms, scores, sizes)], dim=1)
-    return normal * trust(norms, sizes)[:, None]
+    either_side = signed.abs() - 1.2 / (0.6 + 1.7 * signed.abs())
+    stressed = either_side + _OVER_FOCUS_STRESS * (signed - _CLEARLY_HIGH).clamp(min=0)
+    return torch.cat([stressed[:, None], normal_scores(norms, scores, sizes) * trust(norms, sizes)[:, None]], dim=1)
 
 
 def joint_score(normal: Tensor, detectors: Sequence[Detector]) -> Tensor:

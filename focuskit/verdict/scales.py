@@ -1,5 +1,6 @@
 """Scores against those of clean samples: first each detector's at each size, then their joint score."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ _LEAST_WINDOW = 150
 _KNOTS = 7
 _HIGHEST_LEVEL = 2.2
 _LEAST_GAP = 1e-3  # between two knots, so that rounding in a constant score stays far below a flag
-_RIDGE = 25.0  # a class with this many sure samples gets half of its mean as its offset
+_RIDGE = 50.0  # a class with this many sure samples gets half of its mean as its offset
 _MOST_TAIL = 40
 
 
@@ -46,9 +47,10 @@ def normal_scores(norms: Norms, scores: Tensor, sizes: Tensor) -> Tensor:
 
 
 def trust(norms: Norms, sizes: Tensor) -> Tensor:
-    """A factor `(B,)` for normal scores: 1 within the calibrated sizes, and less the further outside."""
+    """A factor `(B,)` for normal scores: 1 within a factor of 2 of the calibrated sizes, and less further out."""
     at = sizes.to(norms.sizes.dtype).log()
-    return 1 / (1 + (at - at.maximum(norms.sizes[0]).minimum(norms.sizes[-1])).abs() / 2)
+    outside = (at - at.maximum(norms.sizes[0]).minimum(norms.sizes[-1])).abs()
+    return 1 / (1 + (outside - math.log(2)).clamp(min=0) / 2)
 
 
 def fit_norms(scores: np.ndarray, sizes: np.ndarray, samples: int) -> Norms:

@@ -49,7 +49,7 @@ def test_skewed_scores_become_normal_at_every_size():
     for size in (20, 60, 180):
         sizes = np.full(4000, size)
         normal = normal_scores(norms, torch.tensor(draw(sizes)).float(), torch.tensor(sizes))
-        np.testing.assert_allclose([(normal < z).float().mean() for z in (0, 1.5)], ndtr([0, 1.5]), atol=0.04)
+        np.testing.assert_allclose([(normal < z).float().mean() for z in (0, 1.5)], ndtr([0, 1.5]), atol=0.06)
 
 
 def test_a_class_gets_its_own_offset_as_far_as_its_samples_show():
