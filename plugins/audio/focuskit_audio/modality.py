@@ -13,11 +13,13 @@ from focuskit.modality.checkpoint import ModelCard
 from focuskit.modality.recipe import Recipe
 from focuskit.view import Spectrogram
 from focuskit_audio.data import open_clips
+from focuskit_audio.edits import DropStretch
 from focuskit_audio.frames import FRAME, RATE, log_spectra, read_frames
 from focuskit_audio.models import FrameNet
 
 ARCHITECTURES = {"frame-net": FrameNet}
 SHIPPED = {"digits": Path(__file__).parent / "weights" / "digits.safetensors"}
+POLICIES = {"stretch": DropStretch}
 RECIPES = {
     "default": Recipe(
         epochs=40, learning_rate=3e-3, smoothing=0.1, steps=("refocus:0.5:1",), policy="none", validation=0.15
@@ -32,6 +34,7 @@ class Sounds(Modality):
     architectures = ARCHITECTURES
     shipped = SHIPPED
     recipes = RECIPES
+    policies = POLICIES
     calibration_shares = (1.0,)  # clips vary in length by themselves, and gaps would change their focus
 
     def open_data(self, name: str) -> Dataset | None:

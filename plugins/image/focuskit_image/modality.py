@@ -12,11 +12,12 @@ from focuskit.data.samples import Samples
 from focuskit.inputs import Input
 from focuskit.modality import Modality, Model
 from focuskit.modality.checkpoint import ModelCard
+from focuskit.modality.factory import Made
 from focuskit.modality.pretrained import repository, with_shipped_calibration
 from focuskit.modality.recipe import Recipe
 from focuskit.network import Network
 from focuskit.view import Picture
-from focuskit_image import hub
+from focuskit_image import foreign, hub
 from focuskit_image.data import open_photos
 from focuskit_image.patches import Framing, to_pixels
 
@@ -59,6 +60,9 @@ class Images(Modality):
             policy="auto",
         )
         return Model(name, Network(module), with_shipped_calibration(card, CALIBRATIONS, source, hub.MODELS), self)
+
+    def adopt(self, made: Made) -> Model | None:
+        return foreign.adopt(made, self)
 
     def convention(self, samples: Samples) -> dict[str, Any]:
         return asdict(self.framing)

@@ -1,0 +1,38 @@
+"""Mending sound by cutting out one stretch."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from focuskit.refocus.policy import Draft, Filter
+from focuskit.support.errors import FocuskitError
+
+
+@dataclass(frozen=True)
+class DropStretch(Filter):
+    """Drops the one run of frames whose surprise most exceeds `deviations` in sum, unless it is over half the clip.
+
+    A burst or a beep is one run. Some of its frames pass for speech alone, and some frames of speech are surprising.
+    """
+
+    keyword = "stretch"
+
+    deviations: float = 1.5
+
+    def keep(self, draft: Draft) -> Tensor:
+        judgement, mask = draft.reading.judgement, draft.reading.mask
+        if judgement is None or judgement.surprise is None:
+            raise FocuskitError("stretch has to know what features are normal; calibrate first")
+        kept = mask & ~heaviest_run((judgement.surprise - self.deviations).masked_fill(~mask, 0))
+        least = ((draft.reading.sizes + 1) // 2).clamp(min=draft.reader.network.min_elements)
+        return kept.where((kept.sum(dim=1) >= least)[:, None], mask)
+
+
+def heaviest_run(values: Tensor) -> Tensor:
+    """The mask `(B, N)` of each row's run of neighbours with the largest sum. It is empty if no value is positive."""
+    sums = torch.nn.functional.pad(values.cumsum(dim=1), (1, 0))
+    lowest, starts = sums.cummin(dim=1)
+    end = (sums - lowest).argmax(dim=1, keepdim=True)
+    places = torch.arange(values.shape[1], device=values.device)
+    return (places >= starts.gather(1, end)) & (places < end)
