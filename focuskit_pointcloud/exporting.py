@@ -52,7 +52,7 @@ def export_onnx(
     after the policy, `focus` and `flagged`. A part that cannot be exported is named in a `FocuskitError`.
 
     Args:
-        points: `N`. By default it is that of the model's convention, or the size that a `Refocuser` was calibrated at.
+        points: `N`. By default it is that of the model's convention, or the most that a `Refocuser` was calibrated on.
     """
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise FocuskitError("exporting needs more packages: pip install 'focuskit[onnx]'")
@@ -70,7 +70,7 @@ def export_onnx(
     if refocuser.network.kind != "points":
         raise FocuskitError("only a model of point clouds can be exported, and this one takes other input")
     stored = refocuser.model.card.convention if isinstance(refocuser, ModelRefocuser) else {}
-    size = points or stored.get("points") or round(refocuser.profile.sizes[-1].size)
+    size = _usual_size(refocuser) if points is None else points
     least = max(_FEWEST_POINTS, refocuser.network.min_elements)
     if not least <= whole("points", size) <= _MOST_POINTS:
         raise FocuskitError(f"points must be from {least} to {_MOST_POINTS}, got {size}")
@@ -86,6 +86,13 @@ def export_onnx(
     with atomic(out) as temporary:
         temporary.write_bytes(graph.SerializeToString())
     return metadata
+
+
+def _usual_size(refocuser: Refocuser) -> int:
+    if isinstance(refocuser, ModelRefocuser):
+        return Convention.of(refocuser.model.card.convention).points
+    panel = refocuser.judge.panel
+    return Convention().points if panel is None else round(panel.norms.sizes[-1].exp().item())
 
 
 def _trial_clouds(size: int, channels: int, convention: Convention) -> Tensor:

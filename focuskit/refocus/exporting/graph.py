@@ -35,8 +35,7 @@ def exported(refocuser: Refocuser, trials: Tensor, name: str) -> ModelProto:
     with blaming("the model"), torch.no_grad():
         module = NetworkGraph(network, list(dict.fromkeys(layers)))
         example = module(trials[:1])
-        inner = to_graph(module, trials[:1], free_axis=1 if steps and module.size is None else None)
-        _check_network(inner, module, trials, thinned=bool(steps) and module.size is None)
+        inner = _network_graph(module, trials, thinned=bool(steps))
 
     def attempt(count: int) -> tuple[ModelProto, list[np.ndarray]]:
         flow = Flow(Placeholder(module, example), refocuser.provider, refocuser.judge, steps[:count], trials.shape[1])
@@ -75,6 +74,33 @@ def _steps(refocuser: Refocuser) -> Sequence[Step]:
         if step.edit.random:
             raise FocuskitError(f"the edit {step.edit.name} cannot be exported: it draws random numbers")
     return policy.steps
+
+
+def _network_graph(module: NetworkGraph, trials: Tensor, thinned: bool) -> ModelProto:
+    """The graph takes any number of elements if a step may drop some, and if it can."""
+    if thinned and module.size is None:
+        try:
+            graph = to_graph(module, trials[:1], free_axis=1)
+            _check_network(graph, module, trials, thinned=True)
+            return graph
+        except Exception:  # such as `MaxPool1d(x.size(-1))`, which fixes the number in tracing
+            if _ignores_repeats(module, trials[:1]):
+                module.size = trials.shape[1]
+            else:
+                to_graph(module, trials[:1])  # a fault of another kind is reported as such
+                raise FocuskitError(
+                    "its graph is bound to one number of elements, so only the policy none can be exported"
+                ) from None
+    graph = to_graph(module, trials[:1])
+    _check_network(graph, module, trials, thinned=False)
+    return graph
+
+
+def _ignores_repeats(module: NetworkGraph, sample: Tensor) -> bool:
+    """Whether kept elements can stand in for dropped ones, as they can before a maximum."""
+    size = sample.shape[1]
+    count = max(size * 3 // 5, module.network.min_elements)
+    return torch.allclose(module(sample[:, :count])[0], module(sample[:, torch.arange(size) % count])[0], atol=1e-5)
 
 
 def _check_network(graph: ModelProto, module: NetworkGraph, trials: Tensor, thinned: bool) -> None:

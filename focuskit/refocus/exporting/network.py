@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from focuskit.data.batch import full_mask
 from focuskit.network import Network
 from focuskit.network.direct import FEATURES, Results
+from focuskit.network.forms.base import Joined
 from focuskit.network.forms.stacked import Stacked
 from focuskit.network.hooks import Taps
 from focuskit.network.rows import nearest
@@ -23,9 +24,9 @@ DOMAIN = "focuskit"
 class _Unpadded(Stacked):
     """The same form for samples whose elements are all valid."""
 
-    def _arranged(self, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def _arranged(self, mask: Tensor) -> Joined:
         positions = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
-        return positions, positions
+        return Joined({}, (mask.shape[1],), positions, positions, in_place=True)
 
 
 def channels(network: Network) -> int | None:

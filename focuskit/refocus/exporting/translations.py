@@ -34,8 +34,17 @@ def _where(condition: Any, chosen: Any, other: Any) -> Any:
     return op.Or(op.And(condition, chosen), op.And(op.Not(condition), other))
 
 
+def _distances(first: Any, second: Any, p: float = 2.0, compute_mode: int | None = None) -> Any:
+    """`torch.cdist`, for Euclidean distances."""
+    if p != 2:
+        raise NotImplementedError(f"cdist with p={p} has no ONNX form")
+    last, rows, columns = (op.Constant(value_ints=[axis]) for axis in (-1, -2, -3))
+    return op.ReduceL2(op.Sub(op.Unsqueeze(first, rows), op.Unsqueeze(second, columns)), last, keepdims=0)
+
+
 TRANSLATIONS: dict[Any, Callable[..., Any]] = {
     torch.ops.aten.sort.stable: _stable_sort,
     torch.ops.aten.nanmedian.dim: _nanmedian,
+    torch.ops.aten._cdist_forward.default: _distances,
     torch.ops.aten.where.self: _where,
 }
