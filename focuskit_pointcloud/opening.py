@@ -84,7 +84,8 @@ def adopt(made: Made, modality: Modality) -> Model | None:
         convention["attributes"] = made.settings["channels"].split("+")
         convention["channels"] = sum(len(choose("channels", each, COLUMNS)) for each in convention["attributes"])
     layouts = [said] if said in _LAYOUTS else [convention["input"]] if "input" in convention else list(_LAYOUTS)
-    size, faults = convention.get("points", POINTS), []
+    size = convention.get("points", POINTS)
+    faults: list[str] = []
     for extra in [convention["channels"]] if "channels" in convention else range(_MOST_CHANNELS - 2):
         fitting = dict(_fitting(made, _trial_clouds(size, extra), layouts, faults))
         if len(fitting) > 1:

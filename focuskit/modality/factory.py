@@ -45,7 +45,7 @@ class Made:
 
     def network(self, wrapper: nn.Module | None = None, layer: str | None = None, **options: Any) -> Network:
         """A new network around the module, or around a wrapper of it in which the layer has another name."""
-        said = {key: self.settings.get(key) for key in _OUTPUT}
+        said: dict[str, Any] = {key: self.settings.get(key) for key in _OUTPUT}
         return Network(self.module if wrapper is None else wrapper, layer or self.layer, **said, **options)
 
     def card(self, modality: str, classes: Sequence[str], **fields: Any) -> ModelCard:
@@ -95,8 +95,10 @@ def importable(target: str) -> bool:
 
 def foreign_card(modality: str, architecture: str, classes: Sequence[str], **fields: Any) -> ModelCard:
     """The card of a model that focuskit did not train. No answer is changed until `calibrate` finds what helps."""
-    fields = {"policy": "auto", "classes_assumed": True} | fields
-    return ModelCard(modality=modality, architecture=architecture, classes=list(classes), **fields)
+    names = list(classes)
+    return ModelCard(
+        modality=modality, architecture=architecture, classes=names, classes_assumed=True, policy="auto", **fields
+    )
 
 
 def with_class_names(card: ModelCard, path: str | None) -> ModelCard:

@@ -305,7 +305,8 @@ class Network:
     def _run(self, elements: Tensor, mask: Tensor, names: Collection[str]) -> Results:
         wanted = {*names, *self.awaited}
         own = wanted & self._own_layers if self._direct else set()
-        logits, layers = None, {}
+        logits: Tensor | None = None
+        layers: dict[str, Tensor] = {}
         if self._direct and (own or not wanted):
             logits, layers = direct.run(self.module, self._takes_mask, elements, mask, own)
         if logits is None or wanted != own:

@@ -62,7 +62,8 @@ class Probed:
             with _probing, torch.inference_mode(False), torch.no_grad():
                 if self._offered is None:
                     answer = self.known.answer
-                    rows, default = find_layers(self.known.trial(self.module, device), answer.rows and answer.width)
+                    width = None if answer.rows is None else answer.width
+                    rows, default = find_layers(self.known.trial(self.module, device), width)
                     self._rows = rows | self._rows
                     self._offered = list(rows), default
         return self._offered

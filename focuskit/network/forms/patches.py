@@ -63,7 +63,9 @@ class Patches(Form):
         grid = tuple(math.ceil(length / side) for length, side in zip(extent, self.patch, strict=True))
         cells = math.prod(grid)
         patches, *others = unpack(self.fields, elements[:, :cells], mask[:, :cells])
-        dense = self._filled(patches, mask[:, :cells], grid)[(..., *map(slice, extent))]
+        dense = self._filled(patches, mask[:, :cells], grid)
+        for axis, length in enumerate(extent, 2):
+            dense = dense.narrow(axis, 0, length)
         dense = dense[:, 0] if self.channel_axis is None else dense.movedim(1, self.channel_axis)
         tensors = {field.name: field.own(value) for field, value in zip(self.fields, [dense, *others], strict=True)}
         positions = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)

@@ -99,8 +99,8 @@ def _attempts(
         yield replace(call, template=template), flat | {"batch": batch}, None
     elif any(type(part).__module__.startswith("torch_geometric") for part in module.modules()) or name == "data":
         entries = split | {"batch": batch, "ptr": torch.arange(count + 1, device=main.device) * size}
-        template = {name: GraphSlots({key: Slot(f"{name}.{key}") for key in entries})}
-        yield replace(call, template=template), {f"{name}.{key}": value for key, value in entries.items()}, None
+        graph = GraphSlots({key: Slot(f"{name}.{key}") for key in entries})
+        yield replace(call, template={name: graph}), {f"{name}.{key}": value for key, value in entries.items()}, None
 
 
 def _completed(trial: Trial, may_cut: bool, hints: Hints) -> Findings:

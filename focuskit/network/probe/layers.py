@@ -86,7 +86,8 @@ class Survey:
                     suspects.append(Rows(site, tensor.ndim, batch_axis, (axes[0],)))
         if not suspects:
             return {}
-        run, found = self.trial.run(self.trial.batch(), Taps({rows.site for rows in suspects})), {}
+        run = self.trial.run(self.trial.batch(), Taps({rows.site for rows in suspects}))
+        found: dict[int, Rows] = {}
         for rows in suspects:
             centres, points = rows.arranged(run).float(), run.elements[..., :3]
             points = points[: len(centres)].to(run.seen[rows.site].dtype).float()

@@ -122,6 +122,7 @@ class Roles:
 
     def mask_arguments(self, tensors: Tensors, form: Stacked, size: int) -> list[MaskArgument]:
         """The ways in which the module might want its mask, the likeliest first."""
+        plain: list[tuple[str, torch.dtype, tuple[int, ...]]]
         if self.mask is None:
             plain = [(name, dtype, (-1,)) for name in self.unused_masks for dtype in (torch.bool, torch.float32)]
         else:
