@@ -126,7 +126,7 @@ def _partition(points: np.ndarray, order: np.ndarray, start: int, stop: int, axi
         below = points[i, np.uint64(axis)] < bar
         _swap(points, order, i, cut)
         cut += np.uint64(below)
-    return np.int64(cut)
+    return int(np.int64(cut))
 
 
 @kernel
@@ -202,10 +202,10 @@ def _search(
                     worst = load(best, (k - 1) * LANES)
         for lane in range(count):
             for rank in range(nearest.shape[1]):
-                row = np.uint64(best_bits[min(rank, k - 1), lane] & mask)
-                u, v = points[row, 0] - queries[0, lane], points[row, 1] - queries[1, lane]
-                w = points[row, 2] - queries[2, lane]
-                distances[done + lane, rank], nearest[done + lane, rank] = np.sqrt(u * u + v * v + w * w), row
+                at = np.uint64(best_bits[min(rank, k - 1), lane] & mask)
+                u, v = points[at, 0] - queries[0, lane], points[at, 1] - queries[1, lane]
+                w = points[at, 2] - queries[2, lane]
+                distances[done + lane, rank], nearest[done + lane, rank] = np.sqrt(u * u + v * v + w * w), at
         done += count
 
 
