@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,10 +14,15 @@ from focuskit.cli import options, outputs
 from focuskit.cli.predict import Up
 
 
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # Triton, which torch may load, reports what is left as leaks
+        gc.freeze()
+
+
 @contextmanager
 def _no_collection() -> Iterator[None]:
     """Spare the search for garbage among numba's many objects, which is a fifth of the time for a million points."""
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     gc.disable()
     try:
         yield
