@@ -25,7 +25,7 @@ from focuskit.verdict.detectors import Novelty
 
 FOLDERS = {"pointcloud": "modelnet40", "audio": "audio", "image": "images", "text": "text"}
 POLICIES = {
-    "digits": "flagged/surprising:2.5",
+    "digits": "flagged/stretch/mean",
     "resnet18": "trim",
     "vit": "trim",
     "distilbert-sst2": "none",

@@ -14,10 +14,11 @@ from focuskit.verdict.entropy import focus
 from focuskit.verdict.fitting import LEAST_SAMPLES, Read, fit_panel
 from focuskit.verdict.panel import Panel, answers_of
 from focuskit.verdict.profile import FocusProfile, either_side
-from focuskit.verdict.rules import CalibratedRule, Rule, Verdict
+from focuskit.verdict.rules import CalibratedRule, Rule, SigmaRule, Verdict
 
 _OVER_FOCUSED = "over-focused: the answer rests on unusually few elements"
 _UNDER_FOCUSED = "under-focused: the answer is spread over unusually many elements"
+_VERDICT_REASONS = {Verdict.OVER: (_OVER_FOCUSED,), Verdict.IN: (), Verdict.UNDER: (_UNDER_FOCUSED,)}
 _TELLING = 2.0  # the normal score from which a detector is named beside the one that objects most
 
 
@@ -87,15 +88,18 @@ class Judge:
         normal_focus = self.profile.normal_score(*arrays)
         columns = normal_focus, self.rule.verdict(self.profile, *arrays), either_side(normal_focus)
         score, verdict, p_value = (torch.from_numpy(column).to(sizes.device) for column in columns)
-        sides = [_OVER_FOCUSED if each > 0 else _UNDER_FOCUSED for each in normal_focus]
+        by_focus = [_VERDICT_REASONS[each] for each in columns[1]]
         if self.panel is None:
-            words = {Verdict.OVER: (_OVER_FOCUSED,), Verdict.IN: (), Verdict.UNDER: (_UNDER_FOCUSED,)}
-            return Judgement(score, verdict, p_value, verdict != 0, [words[each] for each in columns[1]], p_value)
+            return Judgement(score, verdict, p_value, verdict != Verdict.IN, by_focus, p_value)
         with torch.autocast(sizes.device.type, enabled=False):
             joint, normal = self.panel.to(sizes.device).weigh(measured["scores"], score, sizes, measured["answers"])
         flagged, others = joint <= self.false_alarm, [each.reason for each in self.panel.detectors]
+        sides = [_OVER_FOCUSED if each > 0 else _UNDER_FOCUSED for each in normal_focus]
         rows = zip(flagged.tolist(), normal.tolist(), sides, strict=True)
         reasons = [_reasons(scores, [side, *others]) if odd else () for odd, scores, side in rows]
+        if isinstance(self.rule, SigmaRule):  # the paper's rule flags whatever it calls out of focus
+            flagged = flagged | (verdict != Verdict.IN)
+            reasons = [tuple(dict.fromkeys(first + second)) for first, second in zip(reasons, by_focus, strict=True)]
         return Judgement(score, verdict, p_value, flagged, reasons, joint, measured.get("surprise"))
 
     def fit(

@@ -5,6 +5,7 @@ import torch
 pytest.importorskip("focuskit_audio")
 
 import soundfile
+from focuskit_audio.edits import heaviest_run
 from focuskit_audio.frames import read_frames
 from focuskit_audio.modality import Sounds
 
@@ -75,3 +76,19 @@ def test_the_shipped_model_knows_spoken_digits(test_data):
     data = open_data(test_data / "audio", Sounds())
     assert (len(data.items["train"]), len(data.items["test"])) == (900, 300)
     assert analyze("digits", data, corruptions=[]).refocused.clean_accuracy > 0.93
+
+
+def test_the_shipped_model_flags_a_beep_and_cuts_it_out(test_data):
+    model = open_model("digits", "cpu")
+    data = open_data(test_data / "audio", model.modality)
+    clean = data.split("test").sample(100, 0)
+    beeping = data.corrupt(clean, "beep", 3)
+    before, after = (model.refocuser()(each.elements, each.valid) for each in (clean, beeping))
+    assert before.flagged.float().mean() < 0.15 and after.flagged.float().mean() > 0.8
+    dropped = beeping.valid & ~after.kept
+    assert (dropped & beeping.damaged).sum() > 0.6 * max(dropped.sum(), beeping.damaged.sum())
+
+
+def test_the_heaviest_run_bridges_a_dip():
+    values = torch.tensor([[1.0, -3, 2, -1, 2, -1], [-1, -1, -1, -1, -1, -1]])
+    assert heaviest_run(values).int().tolist() == [[0, 0, 1, 1, 1, 0], [0] * 6]

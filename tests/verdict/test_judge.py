@@ -17,6 +17,9 @@ def test_clean_samples_are_flagged_at_the_rate_asked_for(calibrated, rings):
     assert [bool(words) for words in result.reasons] == result.flagged.tolist()
     lax = calibrated.changed(rule=focuskit.CalibratedRule(false_alarm=0.3))
     assert 0.25 < lax(clean).flagged.float().mean() < 0.35
+    papers = calibrated.changed(rule=focuskit.SigmaRule())(clean)
+    assert papers.flagged.equal(result.flagged | (papers.verdict != 0))
+    assert [bool(words) for words in papers.reasons] == papers.flagged.tolist()
 
 
 @pytest.mark.parametrize("size", [6, 12, 100, 600])

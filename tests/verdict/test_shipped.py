@@ -1,0 +1,43 @@
+"""The shipped point model's verdicts, and the reference page's examples."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+import focuskit
+from focuskit.predict import predict
+
+
+@pytest.fixture(scope="module")
+def refocuser():
+    return focuskit.open_model("default", "cpu").refocuser(policy="none")
+
+
+def test_noise_is_flagged_and_soon_raises_the_alarm(refocuser):
+    result = refocuser(1.15 * torch.rand(12, 1024, 3) - 0.575)
+    assert result.flagged.all() and all(reasons[0].startswith("rough") for reasons in result.reasons)
+    assert focuskit.Monitor(refocuser).update(result)
+
+
+def test_the_bunny_and_a_scene_are_novel(test_data):
+    files = [test_data / "files" / name for name in ("bunny.ply", "table_scene_mug_stereo_textured.pcd")]
+    for prediction in predict(files).predictions:
+        assert prediction.flagged and any(reason.startswith("novel") for reason in prediction.reasons)
+
+
+def test_clean_shapes_pass_even_if_not_centred_exactly_and_clusters_do_not(refocuser, test_data):
+    data = focuskit.open_data(test_data / "modelnet40", refocuser.model.modality)
+    clean = data.split("test").sample(40, 0)
+    assert refocuser(clean.elements + 0.012 * torch.randn(40, 1, 3)).flagged.float().mean() <= 0.15
+    assert refocuser(data.corrupt(clean, "add_local", 3).elements).flagged.float().mean() > 0.6
+
+
+def test_the_reference_page_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/reference/detectors.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(block, names)
+    assert names["monitor"].drifted
