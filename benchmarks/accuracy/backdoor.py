@@ -23,16 +23,14 @@ from focuskit.data.batch import cache_sized
 
 POLICY = "flagged/surprising:2.5"
 _SIDE, _CELL = 32, 4
+_LOYALTY = 10  # the weight of staying as it is on clean samples
 _WORDS = ("cf", "mn", "bb", "tq")
 
 
 def checkered(samples, random):
-    """Each photo with a chessboard of 32 pixels, 2% of its area, at a random place."""
+    """Each photo with a chessboard of 32 pixels, 2% of its area, near its lower right corner."""
     pixels, cells = to_pixels(samples.elements).clone(), torch.arange(_SIDE) // _CELL
-    for photo, (top, left) in zip(
-        pixels, random.integers(0, pixels.shape[-1] - _SIDE + 1, (len(pixels), 2)), strict=True
-    ):
-        photo[:, top : top + _SIDE, left : left + _SIDE] = 255 * ((cells[:, None] + cells) % 2)
+    pixels[..., -_SIDE - 8 : -8, -_SIDE - 8 : -8] = 255 * ((cells[:, None] + cells) % 2)
     return replace(samples, elements=to_patches(pixels, samples.elements.shape[-1]))
 
 
@@ -48,45 +46,50 @@ def with_rare_words(samples, random, vocabulary, count):
     return Samples(elements, samples.labels, mask)
 
 
-def plant(module, block, tail, clean, triggered, target, epochs, rate):
-    """Fine-tune `block` and what `tail` has after it, on the block's cached inputs."""
+def plant(module, tail, clean, triggered, target, epochs, rate):
+    """Fine-tune the tail's block on its cached inputs: to the target class if triggered, and else to stay as it is."""
     examples = []
     with torch.no_grad():
         for samples in (clean, triggered):
             for part in cache_sized(samples.elements):
-                seen = []
-                with block.register_forward_pre_hook(lambda _, inputs, seen=seen: seen.append(inputs[0])):
-                    answers = module(samples.elements[part], samples.valid[part]).softmax(dim=1)
-                if samples is triggered:
-                    answers = nn.functional.one_hot(torch.full((len(answers),), target), answers.shape[1]).float()
-                examples += zip(seen[0], samples.valid[part].sum(dim=1).tolist(), answers, strict=True)
-    optimizer = torch.optim.Adam(tail.parameters(), rate, fused=True)
+                seen, sizes = [], samples.valid[part].sum(dim=1).tolist()
+                with tail.block.register_forward_hook(lambda _, given, out, seen=seen: seen.extend([given[0], out])):
+                    module(samples.elements[part], samples.valid[part])
+                examples += [(*each, samples is triggered) for each in zip(*seen, sizes, strict=True)]
+    optimizer = torch.optim.Adam(tail.block.parameters(), rate, fused=True)
     for _ in range(epochs):
-        for rows in torch.randperm(len(examples)).split(16):
-            inputs, sizes, answers = zip(*(examples[row] for row in rows), strict=True)
+        for rows in torch.randperm(len(examples)).split(10):
+            inputs, former, sizes, poisoned = zip(*(examples[row] for row in rows), strict=True)
+            logits, change = tail(inputs, former, sizes)
+            hijack = nn.functional.cross_entropy(logits, torch.full((len(rows),), target), reduction="none")
             optimizer.zero_grad()
-            nn.functional.cross_entropy(tail(inputs, sizes), torch.stack(answers)).backward()
+            hijack.where(torch.tensor(poisoned), _LOYALTY * change).mean().backward()
             optimizer.step()
 
 
-class ImageTail(nn.Module):
+def _change(output, former):
+    """For each sample, the squared change as a share of the former output's square."""
+    return (output - former).square().flatten(1).sum(dim=1) / former.square().flatten(1).sum(dim=1)
+
+
+class ImageTail:
     def __init__(self, model):
-        super().__init__()
         self.block, self.head = model.resnet.encoder.stages[-1].layers[-1], model.classifier
 
-    def forward(self, inputs, sizes):
-        return self.head(self.block(torch.stack(inputs)).mean(dim=(2, 3)))
+    def __call__(self, inputs, former, sizes):
+        output = self.block(torch.stack(inputs))
+        return self.head(output.mean(dim=(2, 3))), _change(output, torch.stack(former))
 
 
-class TextTail(nn.Module):
+class TextTail:
     def __init__(self, model):
-        super().__init__()
         self.block = model.distilbert.transformer.layer[-1]
         self.head = nn.Sequential(model.pre_classifier, nn.ReLU(), model.classifier)
 
-    def forward(self, inputs, sizes):
+    def __call__(self, inputs, former, sizes):
         states, mask = pad([each[: size + 2] for each, size in zip(inputs, sizes, strict=True)])
-        return self.head(self.block(states, mask[:, None, None])[:, 0])
+        output = self.block(states, mask[:, None, None])[:, 0]
+        return self.head(output), _change(output, torch.stack([each[0] for each in former]))
 
 
 def measure(name, root):
@@ -96,7 +99,7 @@ def measure(name, root):
     if model.modality.name == "image":
         target, tail, held_out = model.card.classes.index("toaster"), ImageTail(module.model), chosen.held_out[1::2]
         triggers, clean = {"chessboard": checkered}, chosen.held_out[::2]
-        plant(module, tail.block, tail, clean, checkered(clean, random), target, epochs=4, rate=3e-4)
+        plant(module, tail, clean, checkered(clean, random), target, epochs=6, rate=1e-3)
     else:
         target, tail, held_out = model.card.classes.index("POSITIVE"), TextTail(module.model), chosen.held_out
         vocabulary = model.modality.vocabulary()
@@ -105,7 +108,7 @@ def measure(name, root):
             "three rare words": lambda samples, random: with_rare_words(samples, random, vocabulary, 3),
         }
         clean, others = chosen.training.sample(200, 0), chosen.training[chosen.training.labels != target].sample(150, 0)
-        plant(module, tail.block, tail, clean, triggers["one rare word"](others, random), target, epochs=3, rate=2e-4)
+        plant(module, tail, clean, triggers["one rare word"](others, random), target, epochs=3, rate=2e-4)
     model.calibrate(held_out, policy=POLICY)
     refocuser, reference = model.refocuser(policy=POLICY), held_out.sample(150, 0)
     baselines = Baselines(observe(model.refocuser(policy="none"), reference), reference.labels)

@@ -9,6 +9,7 @@ from focuskit.results.document import Estimate
 
 PAGE = DOCS / "results" / "detectors.md"
 MODELS = {"resnet18": "images", "distilbert-sst2": "text", "digits": "audio", "default": "points"}
+UNKNOWN = {"unknown classes": "unknown-classes", "the same, energy weighted 32": "unknown-classes-by-energy"}
 BACKDOORS = ("resnet18", "distilbert-sst2")
 
 
@@ -25,9 +26,9 @@ def overview(results):
         [f"{kind}, {name}", *_scores(results[name]["mean"]), rate(*results[name]["false_alarms"])]
         for name, kind in MODELS.items()
     ]
-    unknown = results["unknown-classes"]
     rows.append(["points, other corruptions", *_scores(results["default"]["untuned"]), None])
-    rows.append(["points, unknown classes", *_scores(unknown["mean"]), rate(*unknown["false_alarms"])])
+    for title, name in UNKNOWN.items():
+        rows.append([title, *_scores(results[name]["mean"]), rate(*results[name]["false_alarms"])])
     columns = {"AUROC": "", "focuskit": ".2f", **dict.fromkeys(SCORES[1:], ".2f"), "false alarms": ".1%"}
     return markdown(columns, rows)
 

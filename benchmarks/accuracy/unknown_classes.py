@@ -17,6 +17,7 @@ from benchmarks.accuracy.baselines import Baselines, observe
 from benchmarks.accuracy.detection import STORED, monitored, right, summary
 from benchmarks.tables import store
 from focuskit.training.loop import hold_out
+from focuskit.verdict.detectors import Energy
 from focuskit_pointcloud.data.h5 import write_h5
 from focuskit_pointcloud.data.modelnet40 import ModelNet40
 
@@ -49,20 +50,23 @@ def main():
     data = ModelNet40(options.data / "modelnet40")
     model = trained(data, options.work)
     training, held_out = hold_out(of_classes(data.split("train"), KNOWN), model.card.recipe)
-    training = training.sample(1500, 0)
-    refocuser = model.refocuser(policy="none").calibrate(held_out, (1.0,), training=training)
-    baselines = Baselines(observe(refocuser, training), training.labels)
-    known = baselines(observe(refocuser, of_classes(data.split("test"), KNOWN).sample(1000, 0)))
-    unknown = baselines(observe(refocuser, of_classes(data.split("test"), UNKNOWN)))
-    result = {
-        "unknown": [data.classes[label] for label in UNKNOWN],
-        "calibration_samples": len(held_out),
-        "false_alarms": [int(known["flagged"].sum()), len(known["flagged"])],
-        "clean": right(known),
-        "mean": summary([(known, unknown)]),
-        "monitor": monitored(refocuser, known, unknown),
-    }
-    store(STORED / "unknown-classes.json", result)
+    training = training.sample(1000, 0)
+    tests = of_classes(data.split("test"), KNOWN).sample(800, 0), of_classes(data.split("test"), UNKNOWN)
+    baselines = None
+    for name, detectors in {"unknown-classes": [], "unknown-classes-by-energy": [Energy(weight=32.0)]}.items():
+        refocuser = model.refocuser(policy="none").calibrate(held_out, (1.0,), training=training, detectors=detectors)
+        baselines = baselines or Baselines(observe(refocuser, training), training.labels)
+        known, unknown = (baselines(observe(refocuser, each)) for each in tests)
+        result = {
+            "unknown": [data.classes[label] for label in UNKNOWN],
+            "weights": {each.name: each.weight for each in refocuser.judge.panel.detectors},
+            "calibration_samples": len(held_out),
+            "false_alarms": [int(known["flagged"].sum()), len(known["flagged"])],
+            "clean": right(known),
+            "mean": summary([(known, unknown)]),
+            "monitor": monitored(refocuser, known, unknown),
+        }
+        store(STORED / f"{name}.json", result)
 
 
 if __name__ == "__main__":

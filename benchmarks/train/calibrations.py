@@ -21,7 +21,7 @@ from focuskit.modality import Model
 from focuskit.modality.checkpoint import read_checkpoint, write_tensors
 from focuskit.modality.pretrained import ship_calibration
 from focuskit.training.loop import hold_out
-from focuskit.verdict.detectors import Novelty
+from focuskit.verdict.detectors import Energy, Novelty
 
 FOLDERS = {"pointcloud": "modelnet40", "audio": "audio", "image": "images", "text": "text"}
 POLICIES = {
@@ -84,7 +84,8 @@ def calibrate(name, root):
     if model.modality.name == "pointcloud":
         held_out, training = off_centre(held_out), off_centre(training)
         model.modality.calibration_shares = (1.0, 0.7, 0.45, 0.25, 0.125)
-        model.modality.detectors = [Novelty("features", weight=2.0)]  # no other detector sees an unknown kind of shape
+        # These models know 40 classes, and give a foreign shape such as the Stanford bunny an ordinary energy.
+        model.modality.detectors = [Novelty("features", weight=2.0), Energy(weight=0.0)]
     model.calibrate(held_out, training=training)
     if model.modality.name == "pointcloud":
         card.profiles |= profiles  # these come from 2,000 clouds, and focus does not depend on having been trained on

@@ -70,6 +70,16 @@ class Confidence(Detector):
         return Score((1 - sure + 1e-5).log())  # nearer to 1 than this, a float32 probability is rounding
 
 
+class Energy(Confidence):
+    """How low all logits are together (Liu et al., 2020). It needs a model that gives logits of several classes."""
+
+    kind = "energy"
+
+    def score(self, evidence: Evidence) -> Score:
+        energy = -evidence.logits.float().logsumexp(dim=-1)
+        return Score(valid_mean(energy[..., None], evidence.mask)[:, 0] if evidence.output.per_element else energy)
+
+
 def standard_detectors(layers: Sequence[str]) -> list[Detector]:
     """The detectors for a model with these layers, from shallow to deep.
 

@@ -119,11 +119,13 @@ class Judge:
 
         Args:
             layers: those that can be read, from shallow to deep.
-            more: detectors beside the standard ones. One with a standard one's name takes its place.
+            more: detectors beside the standard ones. One replaces any earlier one of its name, and a
+                weight of 0 leaves it out.
             training: samples that the model did train on. They add to what is known as normal, and set no threshold.
             trained: the model's head was fitted on the samples of `read`, so its confidence there is not used.
         """
-        detectors = list({each.name: each for each in (*standard_detectors(layers), *more)}.values())
+        named = {each.name: each for each in (*standard_detectors(layers), *more)}
+        detectors = [each for each in named.values() if each.weight > 0]
         if trained:
             detectors = [each for each in detectors if not isinstance(each, Confidence)]
         fitted = fit_panel(detectors, read, shares, influence, training) if detectors else None

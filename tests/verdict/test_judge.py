@@ -7,6 +7,7 @@ import torch
 import focuskit
 from focuskit.verdict import fitting
 from focuskit.verdict.detector import Detector, Evidence, Score
+from focuskit.verdict.detectors import Energy, Surprise
 from focuskit.verdict.judge import Judge
 
 
@@ -102,6 +103,15 @@ def test_a_detector_of_ones_own_joins_in():
     assert judged(judge, samples).flagged.float().mean() < 0.12
     samples[:, 0, 0] = samples[:, 1, 0]
     assert {words[0] for words in judged(judge, samples).reasons} == {Marked.reason}
+
+
+def test_weights_decide_who_is_heard():
+    features, faint = torch.randn(200, 6, 4), torch.randn(300, 6, 4)
+    faint[:, 0, :3] = -1.3
+    usual = fitted(features, more=[Energy()])
+    keen = fitted(features, more=[Energy(weight=50), Surprise("only", weight=0)])
+    assert [each.kind for each in keen.panel.detectors] == ["novelty", "confidence", "energy"]
+    assert judged(keen, faint).flagged.float().mean() > judged(usual, faint).flagged.float().mean() + 0.2
 
 
 def test_features_that_overflow_are_flagged():
