@@ -10,6 +10,7 @@ from focuskit.data.dataset import Corruption
 from focuskit.data.samples import Samples
 from focuskit.network import Network
 from focuskit.refocus.trials import Trials
+from focuskit.verdict.detectors import Energy
 from focuskit_pointcloud.corruptions import CORRUPTIONS, MODELNET_C
 from focuskit_pointcloud.methods.level import LevelPatch
 
@@ -17,12 +18,14 @@ from focuskit_pointcloud.methods.level import LevelPatch
 def point_trials(network: Network, generic: Trials) -> Trials:
     """Geometry helps any point model. One that labels each point needs damage that leaves every point in its row."""
     own = {name: partial(_at_any_scale, CORRUPTIONS[name]) for name in MODELNET_C}
+    output = network.output
+    has_energy = output.scale == "logits" and not (output.single or output.multi_label)
     return Trials(
-        corruptions=generic.corruptions if network.output.per_element else own,
+        corruptions=generic.corruptions if output.per_element else own,
         influences=("votes-off-surface", "argmax"),
         policies=("gated:2", "gated:3", "above:2/sor", "above:2/median-or", "gated:2+above:2/median-or"),
         additions=("turn/mean",),
-        detectors=(LevelPatch(),),
+        detectors=(LevelPatch(), Energy(weight=3.0)) if has_energy else (LevelPatch(),),
     )
 
 
