@@ -55,7 +55,8 @@ def predict(
         options: go to the modality's reader, such as `up="z"` for point clouds.
     """
     if isinstance(model, ModelRefocuser):
-        model, refocuser = model.model, model.changed(influence, policy, rule)
+        refocuser = model.changed(influence, policy, rule)
+        model = refocuser.model
     else:
         model = open_model(model, device)
         refocuser = model.refocuser(influence, policy, rule)

@@ -133,7 +133,8 @@ def _examples(model: Model, samples: Samples, worst: dict[str, Tensor], room: in
         damaged = None if one.damaged is None else one.damaged[0]
         view = view_of(model, one.elements[0], one.valid[0], worst["influence"][at], worst["kept"][at], damaged)
         if "classes" in worst:
-            view = view.segmented(*worst["classes"][at][:, one.valid[0]], one.labels[0, one.valid[0]])
+            plain, refocused = worst["classes"][at][:, one.valid[0]]
+            view = view.segmented(plain, refocused, one.labels[0, one.valid[0]])
         room -= view.size
         if room < 0:
             break

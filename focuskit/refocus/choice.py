@@ -168,11 +168,11 @@ def _try(finalist: _Finalist, name: str, batches: Sequence[_Batch], truth: Tenso
     return Trial(
         **_source(reader),
         policy=policy.name,
-        clean=np.mean(clean),
+        clean=float(np.mean(clean)),
         edited=edited,
         gain=damaged.mean(),
         gain_interval=paired(damaged[None]),
-        corruptions={str(corruption): np.mean(own) for corruption, own in changes.items()},
+        corruptions={str(corruption): float(np.mean(own)) for corruption, own in changes.items()},
     )
 
 

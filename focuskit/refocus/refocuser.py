@@ -50,14 +50,14 @@ class Refocused:
     logits: Tensor
     plain_logits: Tensor
     focus: Tensor
-    verdict: Tensor | None
-    p_value: Tensor | None
-    flagged: Tensor | None
-    reasons: list[tuple[str, ...]] | None
-    joint_p_value: Tensor | None
     influence: Tensor
     kept: Tensor
     stages: tuple[Stage, ...] = field(repr=False)
+    verdict: Tensor | None = None
+    p_value: Tensor | None = None
+    flagged: Tensor | None = None
+    reasons: list[tuple[str, ...]] | None = None
+    joint_p_value: Tensor | None = None
 
     @property
     def edits(self) -> list[tuple[str, ...]]:
@@ -118,9 +118,18 @@ class Refocuser(Reader):
         if not stages and logits is not first.logits:
             changed = (logits != first.logits).flatten(1).any(dim=1) | (kept != mask).any(dim=1)
             stages = (Stage(self.policy.name, self.policy.action, changed, logits),)
+        result = Refocused(logits, first.logits, first.focus, first.influence, kept, stages)
         said = first.judgement
-        judged = (said.verdict, said.p_value, said.flagged, said.reasons, said.joint_p_value) if said else (None,) * 5
-        return Refocused(logits, first.logits, first.focus, *judged, first.influence, kept, stages)
+        if said is None:
+            return result
+        return replace(
+            result,
+            verdict=said.verdict,
+            p_value=said.p_value,
+            flagged=said.flagged,
+            reasons=said.reasons,
+            joint_p_value=said.joint_p_value,
+        )
 
     def conform(self, elements: Tensor, mask: Tensor) -> Tensor:
         """The elements in the model's convention. Only an opened model has one."""

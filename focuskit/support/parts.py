@@ -20,7 +20,7 @@ class Part:
     def name(self) -> str:
         """The keyword, then a dataclass's fields after colons, less the last ones if those are the defaults."""
         kind = type(self)
-        fields = list(dataclasses.fields(self)) if dataclasses.is_dataclass(self) else []
+        fields: list[dataclasses.Field] = list(dataclasses.fields(self)) if dataclasses.is_dataclass(self) else []
         while len(fields) > self.spelt and getattr(self, fields[-1].name) == fields[-1].default:
             fields.pop()
         settings = [_word(getattr(self, field.name)) for field in fields]

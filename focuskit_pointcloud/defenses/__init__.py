@@ -5,6 +5,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 
@@ -112,7 +113,7 @@ def _around(inner: Defense, layer: OneDefense, more: policies.Known) -> Defense:
     if isinstance(layer, type) and issubclass(layer, Defense):
         return layer(inner)
     if isinstance(layer, str) and "/" not in layer:
-        known = {
+        known: dict[str, Any] = {
             **policies.POLICIES,
             **more,
             **{name: functools.partial(kind, inner) for name, kind in DEFENSES.items()},
