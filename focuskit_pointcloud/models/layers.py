@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from focuskit_pointcloud.ops import Packing, edge_max, linear, neighbour_sum
+from focuskit_pointcloud.ops.moments import moments
 
 
 class Norm(nn.BatchNorm1d):
@@ -49,11 +50,19 @@ class PointLayer(nn.Module):
         self.norm = Norm(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        weight, bias = self.linear.weight, self.linear.bias
         if self.training:
-            return self.norm(linear(x, weight, bias))
-        scale, shift = self.norm.affine_map()
-        return linear(x, scale[:, None] * weight, shift if bias is None else shift + scale * bias)
+            return self.norm(linear(x, self.linear.weight, self.linear.bias))
+        return linear(x, *self.folded(x))
+
+    def folded(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The weight and bias of the whole layer. In training, the norm's statistics follow from those of `x`."""
+        weight, bias, statistics = self.linear.weight, self.linear.bias, []
+        if self.training and len(x) > 1:
+            mean, covariance = moments(x)
+            statistics = [self.linear(mean), (weight @ covariance * weight).sum(dim=1).clamp(min=0)]
+            self.norm.track(statistics[0], statistics[1], len(x))
+        scale, shift = self.norm.affine_map(*statistics)
+        return scale[:, None] * weight, shift if bias is None else shift + scale * bias
 
 
 class EdgeConv(nn.Module):
@@ -90,7 +99,9 @@ class EdgeConv(nn.Module):
         origin = x.detach().mean(dim=0)
         x = x - origin
         spare = (k - packing.offsets.diff()).clamp(min=0)[packing.owner, None].to(x.dtype)  # slots that are no edge
-        arriving = (-spare).index_add_(0, index.flatten(), x.new_ones(1, 1).expand(index.numel(), 1))
+        arriving = (
+            x.new_zeros(len(x)).scatter_add_(0, index.flatten().long(), x.new_ones(index.numel()))[:, None] - spare
+        )
         neighbours = neighbour_sum(x, index, packing)
         if edges < index.numel():
             neighbours = neighbours - spare * x

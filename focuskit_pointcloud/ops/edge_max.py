@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from focuskit.kernels import array, backend, kernel, over_rows, spread
+from focuskit_pointcloud.ops.lanes import BLOCK, block_max
 from focuskit_pointcloud.ops.packing import Packing
 
 
@@ -14,7 +15,7 @@ def edge_max(ends: Tensor, index: Tensor, packing: Packing) -> Tensor:
     """`max over j in index[i] of u[j] + v[i]`, `(P, C)`, where `ends` is `[u ; v]`, `(P, 2C)`."""
     if backend(ends) == "plain":
         u, v = ends.chunk(2, dim=1)
-        return u[index].max(dim=1).values + v
+        return u.index_select(0, index.flatten()).unflatten(0, index.shape).max(dim=1).values + v
     return _EdgeMax.apply(
         ends.contiguous(), index.contiguous(), packing, torch.is_grad_enabled() and ends.requires_grad
     )
@@ -52,19 +53,18 @@ class _EdgeMax(torch.autograd.Function):
 
 @kernel
 def _max(start: int, stop: int, ends: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
-    channels, last = out.shape[1], index.shape[1] - 1
+    channels = out.shape[1]
+    blocked = channels - channels % BLOCK
     for i in range(start, stop):
-        best, own = out[i], ends[i, channels:]
-        first = ends[index[i, 0]]
+        for column in range(0, blocked, BLOCK):
+            block_max(ends, index, i, column, out)
+        for c in range(blocked, channels):
+            out[i, c] = ends[index[i, 0], c]
+            for slot in range(index.shape[1]):
+                value = ends[index[i, slot], c]
+                out[i, c] = value if value > out[i, c] else out[i, c]
         for c in range(channels):
-            best[c] = first[c]
-        for slot in range(1, last + 1, 4):
-            p, q = ends[index[i, slot]], ends[index[i, min(slot + 1, last)]]
-            r, s = ends[index[i, min(slot + 2, last)]], ends[index[i, min(slot + 3, last)]]
-            for c in range(channels):
-                best[c] = max(best[c], max(max(p[c], q[c]), max(r[c], s[c])))
-        for c in range(channels):
-            best[c] += own[c]
+            out[i, c] += ends[i, np.uint64(channels + c)]
 
 
 @kernel

@@ -8,12 +8,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from focuskit.kernels import array, backend, kernel, over_rows, spread
-from focuskit_pointcloud.ops.lanes import LANES, at_least, bit_count, lane_maxima
+from focuskit_pointcloud.ops.lanes import LANES, at_least, bit_count, lane_maxima, lowest_bit
 from focuskit_pointcloud.ops.linear import linear
 from focuskit_pointcloud.ops.packing import Packing
 
 _TILE_SCORES = 2**21  # scores held at once, so that memory never grows as N x N
 _TREE_POINTS = 6000  # from here on a KD-tree beats scoring all pairs of 3D points
+_TILE_ROWS = 64  # of scores between coordinates, which then stay in the cache
 _FAR = np.float32(-3e38)
 
 
@@ -71,7 +72,7 @@ def _knn_features(x: Tensor, packing: Packing, k: int) -> Tensor:
         step = max(1, _TILE_SCORES // len(keys))
         for at in range(start, stop, step):
             scores = array(linear(x[at : min(at + step, stop)], keys, bias))
-            over_rows(_select_rows, len(scores), scores, start, stop, at, index, grain=512)
+            over_rows(_select, len(scores), scores, start, stop, at, index, grain=512)
     return torch.from_numpy(index)
 
 
@@ -90,38 +91,53 @@ def _knn_coordinates(x: Tensor, packing: Packing, k: int) -> Tensor:
     return torch.from_numpy(index)
 
 
-@kernel
 def _search_coordinates(first: int, last: int, start: int, stop: int, points: np.ndarray, index: np.ndarray) -> None:
     size = stop - start
-    xs, ys, zs = points[start:stop, 0].copy(), points[start:stop, 1].copy(), points[start:stop, 2].copy()
-    scores = np.full((16, size + -size % LANES), _FAR)
-    for at in range(first, last, 16):
-        rows = min(16, last - at)
-        for row in range(rows):
-            x, y, z = points[at + row, 0], points[at + row, 1], points[at + row, 2]
-            line = scores[row]
-            for j in range(size):
-                dx, dy, dz = xs[j] - x, ys[j] - y, zs[j] - z
-                line[j] = -(dx * dx + dy * dy + dz * dz)
-        _select_rows(0, rows, scores, start, stop, at, index)
+    axes, scores = points[start:stop].T.copy(), np.empty((_TILE_ROWS, size + -size % LANES), np.float32)
+    scores[:, size:] = _FAR
+    scratch = _scratch(scores.shape[1])
+    for at in range(first, last, _TILE_ROWS):
+        rows = min(_TILE_ROWS, last - at)
+        _score_coordinates(at - start, rows, axes, scores)
+        _select_rows(0, rows, scores, start, stop, at, index, *scratch)
+
+
+def _select(first: int, last: int, scores: np.ndarray, start: int, stop: int, at: int, index: np.ndarray) -> None:
+    _select_rows(first, last, scores, start, stop, at, index, *_scratch(scores.shape[1]))
+
+
+def _scratch(width: int) -> tuple[np.ndarray, ...]:
+    """The working arrays of `_select_rows`. Made inside a kernel, they would double the time to compile it."""
+    return np.empty(LANES, np.float32), np.full(width, _FAR), *np.zeros((3, width + LANES + 1), np.int32)
 
 
 @kernel
-def _select_rows(first: int, last: int, scores: np.ndarray, start: int, stop: int, at: int, index: np.ndarray) -> None:
+def _score_coordinates(first: int, rows: int, axes: np.ndarray, scores: np.ndarray) -> None:
+    for row in range(rows):
+        x, y, z = axes[0, first + row], axes[1, first + row], axes[2, first + row]
+        for j in range(axes.shape[1]):
+            dx, dy, dz = axes[0, j] - x, axes[1, j] - y, axes[2, j] - z
+            scores[row, j] = -(dx * dx + dy * dy + dz * dz)
+
+
+@kernel
+def _select_rows(
+    first: int, last: int, scores: np.ndarray, start: int, stop: int, at: int, index: np.ndarray,
+    tops: np.ndarray, values: np.ndarray, columns: np.ndarray, tied: np.ndarray, ranked: np.ndarray,
+) -> None:  # fmt: skip
     """Write the columns of each row's k best scores to `index[at + row]`.
 
     The columns are dealt into lanes. The k-th best of the lanes' maxima is a bar that at least k
     scores reach and few more do. Those few are ranked by counting, with ties in column order.
     """
-    k, width = min(index.shape[1], stop - start), scores.shape[1]
-    tops, values = np.empty(LANES, np.float32), np.full(width, _FAR)
-    columns, tied, ranked = np.empty(width, np.int32), np.zeros(width + LANES, np.int32), np.empty(k + 1, np.int32)
+    size, width = stop - start, scores.shape[1]
+    k = index.shape[1] if index.shape[1] < size else size
     for row in range(first, last):
         line = scores[row]
         lane_maxima(line, tops)
         bar, undecided = _FAR, -1
         while undecided:  # quickselect, with the lanes that may still be the k-th as bits
-            pivot = tops[_lowest(undecided)]
+            pivot = tops[lowest_bit(undecided)]
             above = at_least(tops, 0, pivot)
             enough = bit_count(above) >= k
             bar = pivot if enough else bar
@@ -130,24 +146,23 @@ def _select_rows(first: int, last: int, scores: np.ndarray, start: int, stop: in
         for base in range(0, width, LANES):
             reached = at_least(line, base, bar)
             while reached:
-                column = np.uint64(base) + _lowest(reached)
+                column = np.uint64(base) + lowest_bit(reached)
                 values[found], columns[found] = line[column], column
                 found, reached = found + np.uint64(1), reached & (reached - 1)
         count = np.int64(found)
-        ranked[:] = at + row - start
+        for slot in range(k):
+            ranked[slot] = at + row - start
         for slot in range(count - 1, -1, -1):
             level = 0
             for base in range(0, count, LANES):
                 level += bit_count(at_least(values, base, values[np.uint64(slot)]))
             tied[np.uint64(level)] += 1
-            ranked[min(np.uint64(level - tied[np.uint64(level)]), np.uint64(k))] = columns[np.uint64(slot)]
-        values[:count], tied[: count + LANES] = _FAR, 0
-        out = index[at + row]
-        for slot in range(len(out)):
-            out[slot] = start + min(ranked[slot], stop - start - 1) if slot < k else at + row
-
-
-@kernel
-def _lowest(word: int) -> np.uint64:
-    """The place of the lowest bit that is set."""
-    return np.uint64(bit_count(~word & (word - 1)))
+            rank = np.uint64(level - tied[np.uint64(level)])
+            ranked[rank if rank < np.uint64(k) else np.uint64(k)] = columns[np.uint64(slot)]
+        for slot in range(count):
+            values[slot] = _FAR
+        for slot in range(count + LANES):
+            tied[slot] = 0
+        for slot in range(index.shape[1]):
+            place = ranked[slot] if ranked[slot] < size else size - 1
+            index[at + row, slot] = start + place if slot < k else at + row

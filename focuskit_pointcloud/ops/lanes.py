@@ -1,4 +1,4 @@
-"""Steps on 64 floats at once, for kernels whose loops the compiler does not vectorise by itself.
+"""Steps on many floats at once, for kernels whose loops the compiler does not vectorise by itself.
 
 They are generic LLVM vectors, which compile to whatever width the processor has. Arrays are
 contiguous float32 of a length that is a multiple of `LANES`; nothing checks the bounds.
@@ -12,6 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 64
+BLOCK = 16  # channels whose running maximum stays in registers
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _WORD = ir.IntType(LANES)
 
@@ -50,6 +51,43 @@ def lane_maxima(_: Any, values: Any, out: Any) -> Any:
         builder.store(builder.load(best), _vector_at(builder, target, zero), align=4)
 
     return types.void(values, out), build
+
+
+@intrinsic
+def block_max(_: Any, rows: Any, index: Any, row: Any, column: Any, out: Any) -> Any:
+    """`out[row, block] = rows[index[row], block].max(axis=0)`, for the `BLOCK` columns from `column` on."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, numbers, target = (
+            context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 1, 4)
+        )
+        own, start, count = arguments[2], arguments[3], builder.extract_value(numbers.shape, 1)
+
+        def block(array: Any, line: Any) -> Any:
+            place = builder.add(builder.mul(line, builder.extract_value(array.shape, 1)), start)
+            return builder.bitcast(builder.gep(array.data, [place]), ir.VectorType(ir.FloatType(), BLOCK).as_pointer())
+
+        def neighbour(slot: Any) -> Any:
+            line = builder.load(builder.gep(numbers.data, [builder.add(builder.mul(own, count), slot)]))
+            return builder.load(block(source, builder.sext(line, count.type)), align=4)
+
+        best = cgutils.alloca_once_value(builder, neighbour(count.type(0)))
+        with cgutils.for_range_slice(builder, count.type(1), count, count.type(1)) as (slot, _):
+            new, held = neighbour(slot), builder.load(best)
+            builder.store(builder.select(builder.fcmp_ordered(">", held, new), held, new), best)
+        builder.store(builder.load(best), block(target, own), align=4)
+
+    return types.void(rows, index, types.intp, types.intp, out), build
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The place of the lowest bit that is set."""
+
+    def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.uint64(types.int64), build
 
 
 @intrinsic

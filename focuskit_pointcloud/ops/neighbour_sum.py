@@ -13,7 +13,7 @@ from focuskit_pointcloud.ops.packing import Packing
 def neighbour_sum(x: Tensor, index: Tensor, packing: Packing) -> Tensor:
     """`sum over j in index[i] of x[j]`, `(P, C)`."""
     if backend(x) == "plain":
-        return x[index].sum(dim=1)
+        return x.index_select(0, index.flatten()).unflatten(0, index.shape).sum(dim=1)
     return _NeighbourSum.apply(x, index.contiguous(), packing)
 
 
@@ -34,17 +34,16 @@ class _NeighbourSum(torch.autograd.Function):
 
             return neighbours_triton.neighbour_sum(x.contiguous(), ctx.index, reverse)
         values, index, bounds = array(x), array(ctx.index), ctx.packing.bounds
-        out = np.empty_like(values)
+        out = np.zeros_like(values)
         spread(lambda b: _sum(bounds[b], bounds[b + 1], values, index, reverse, out), range(len(bounds) - 1))
         return torch.from_numpy(out)
 
 
 @kernel
 def _sum(start: int, stop: int, x: np.ndarray, index: np.ndarray, reverse: bool, out: np.ndarray) -> None:
-    out[start:stop] = 0
     for i in range(start, stop):
-        for j in index[i]:
-            source, target = (i, np.int64(j)) if reverse else (np.int64(j), i)
-            added, total = x[source], out[target]
+        for slot in range(index.shape[1]):
+            j = np.int64(index[i, slot])
+            source, target = i if reverse else j, j if reverse else i
             for c in range(x.shape[1]):
-                total[c] += added[c]
+                out[target, c] += x[source, c]

@@ -1,11 +1,17 @@
 """Max pooling over each of a cloud's eight parts."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit.kernels import array, backend, kernel, over_rows
+from focuskit.kernels import array, backend, kernel, spread
+from focuskit_pointcloud.ops.linear import linear
 from focuskit_pointcloud.ops.packing import Packing
+
+_TILE_ROWS = 2048
+_GROUP = 64  # cells whose gradient for the weights one thread adds up
 
 
 def octant_max(x: Tensor, octants: Tensor, packing: Packing) -> Tensor:
@@ -17,9 +23,15 @@ def octant_max(x: Tensor, octants: Tensor, packing: Packing) -> Tensor:
             cells = (8 * packing.owner + octants)[:, None].expand_as(x)
             return x.new_zeros(8 * shape[0], shape[2]).scatter_reduce(0, cells, x, "amax").view(shape)
         case "numba":
-            found = np.full(shape, -1, np.int32)
-            over_rows(_winners, shape[0], array(x), array(octants), packing.bounds, found, grain=1)
-            winners = torch.from_numpy(found)
+            tops, found = (
+                np.zeros((8 * shape[0], shape[2]), np.float32),
+                np.full((8 * shape[0], shape[2]), -1, np.int32),
+            )
+            rows, cells, bounds = array(x), array(8 * packing.owner + octants), packing.bounds
+            spread(lambda b: _winners(bounds[b], rows[bounds[b] : bounds[b + 1]], cells, tops, found), range(shape[0]))
+            if not x.requires_grad:
+                return torch.from_numpy(tops).view(shape)
+            winners = torch.from_numpy(found).view(shape)
         case "triton":
             from focuskit_pointcloud.ops import octant_triton
 
@@ -27,12 +39,62 @@ def octant_max(x: Tensor, octants: Tensor, packing: Packing) -> Tensor:
     return x.gather(0, winners.flatten(0, 1).clamp(min=0).long()).view(shape) * (winners >= 0)
 
 
+def linear_octant_max(x: Tensor, weight: Tensor, bias: Tensor, octants: Tensor, packing: Packing) -> Tensor:
+    """`octant_max` of `linear(x, weight, bias)`.
+
+    On the CPU that product is never held whole, and the gradient visits only the rows that won.
+    """
+    if backend(x) != "numba":
+        return octant_max(linear(x, weight, bias), octants, packing)
+    cells = array(8 * packing.owner + octants)
+    return _LinearMax.apply(x, weight, bias, cells, 8 * len(packing.sizes)).unflatten(0, (-1, 8))
+
+
+class _LinearMax(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, cells: np.ndarray, count: int) -> Tensor:
+        tops, ctx.winners = np.zeros((count, len(weight)), np.float32), np.full((count, len(weight)), -1, np.int32)
+        for at in range(0, len(x), _TILE_ROWS):
+            _winners(at, array(linear(x[at : at + _TILE_ROWS], weight, bias)), cells, tops, ctx.winners)
+        ctx.save_for_backward(x, weight)
+        return torch.from_numpy(tops)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:  # type: ignore[override]
+        x, weight = map(array, ctx.saved_tensors)
+        incoming, groups = array(grad), -(-len(grad) // _GROUP)
+        to_x, to_weight = np.zeros(x.shape, np.float32), np.zeros((groups, *weight.shape), np.float32)
+
+        def pull(group: int) -> None:
+            cells = slice(group * _GROUP, (group + 1) * _GROUP)
+            _pull(incoming[cells], ctx.winners[cells], x, weight, to_x, to_weight[group])
+
+        spread(pull, range(groups))
+        to_bias = (grad * torch.from_numpy(ctx.winners >= 0)).sum(dim=0)
+        return torch.from_numpy(to_x), torch.from_numpy(to_weight).sum(dim=0), to_bias, None, None
+
+
 @kernel
-def _winners(first: int, last: int, x: np.ndarray, octants: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
-    for b in range(first, last):
-        tops = np.zeros(out.shape[1:], np.float32)
-        for i in range(bounds[b], bounds[b + 1]):
-            row, top, winner, place = x[i], tops[octants[i]], out[b, octants[i]], np.int32(i)
-            for c in range(len(row)):
-                value, held, holder = row[c], top[c], winner[c]
-                top[c], winner[c] = max(value, held), place if value > held else holder
+def _winners(first: int, x: np.ndarray, cells: np.ndarray, tops: np.ndarray, winners: np.ndarray) -> None:
+    """Raise the maxima of the cells by the rows `x`, of which the first has the number `first`."""
+    for i in range(x.shape[0]):
+        cell, place = cells[first + i], np.int32(first + i)
+        for c in range(x.shape[1]):
+            value, held, holder = x[i, c], tops[cell, c], winners[cell, c]
+            tops[cell, c] = value if value > held else held
+            winners[cell, c] = place if value > held else holder
+
+
+@kernel
+def _pull(
+    grad: np.ndarray, winners: np.ndarray, x: np.ndarray, weight: np.ndarray, to_x: np.ndarray, to_weight: np.ndarray
+) -> None:
+    for cloud in range(0, grad.shape[0], 8):
+        for c in range(grad.shape[1]):
+            for cell in range(cloud, cloud + 8):
+                row, share = winners[cell, c], grad[cell, c]
+                if row >= 0 and share != 0:
+                    for d in range(x.shape[1]):
+                        to_x[row, d] += share * weight[c, d]
+                    for d in range(x.shape[1]):
+                        to_weight[c, d] += share * x[row, d]

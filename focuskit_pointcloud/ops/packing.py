@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from focuskit.kernels import array, backend
+from focuskit.kernels.memo import recall
 from focuskit.support.errors import FocuskitError
 
 
@@ -54,10 +56,16 @@ class Packing:
             return self.width * torch.arange(self.sizes.shape[0] + 1, device=self.source.device)
         return torch.from_numpy(self.bounds).to(self.source.device, non_blocking=True)
 
-    @cached_property
+    @property
     def owner(self) -> Tensor:
         """The cloud of each row, `(P,)`."""
         return self.source // self.width
+
+    @cached_property
+    def rows(self) -> Tensor:
+        """The inverse of `source`, for a batch without padding."""
+        places = torch.arange(len(self.source), device=self.source.device)
+        return torch.empty_like(self.source).scatter_(0, self.source, places)
 
     def unpack(self, rows: Tensor) -> Tensor:
         """`(P, C)` rows as `(B, N, C)` in the caller's point order, zero at padding."""
@@ -65,8 +73,10 @@ class Packing:
             blocks = rows.unflatten(0, (-1, self.width))
             return blocks.clone() if self.valid is None else blocks.where(self.valid[..., None], 0)
         total = len(self.sizes) * self.width
-        allocate = rows.new_empty if len(rows) == total else rows.new_zeros
-        padded = allocate(total, rows.shape[1]).index_copy_(0, self.source, rows)
+        if len(rows) == total:
+            padded = rows.index_select(0, self.rows)
+        else:
+            padded = rows.new_zeros(total, rows.shape[1]).index_copy_(0, self.source, rows)
         return padded.view(len(self.sizes), self.width, -1)
 
 
@@ -87,6 +97,16 @@ def pack(points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Packing]:
     if torch.compiler.is_compiling():
         rows, whole = as_packed(points if mask is None else points.where(mask[..., None], 0))
         return rows, whole if mask is None else Packing(mask.sum(dim=1), whole.source, whole.width, valid=mask)
+    if backend(points) == "numba":  # a network, its influence, the detectors and the policy share one sort
+        mask = None if mask is None or array(mask).all() else mask
+        key = Packing, points.shape, array(points).tobytes(), None if mask is None else array(mask).tobytes()
+        packing = recall(key, lambda: _sorted(points, mask))
+    else:
+        packing = _sorted(points, mask)
+    return points.flatten(0, 1).index_select(0, packing.source), packing
+
+
+def _sorted(points: Tensor, mask: Tensor | None) -> Packing:
     clouds, width, _ = points.shape
     bits = (points.detach().float().view(torch.int32).long() >> 11) & (2**21 - 1)
     key = bits[..., 0] << 42 | bits[..., 1] << 21 | bits[..., 2]
@@ -98,4 +118,4 @@ def pack(points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Packing]:
         sizes, source = mask.sum(1).cpu().numpy(), source[mask.gather(1, order)]
     if not sizes.all():
         raise FocuskitError("a cloud has no points")
-    return points.flatten(0, 1)[source], Packing(sizes, source, width)
+    return Packing(sizes, source, width)

@@ -28,10 +28,15 @@ class _Pool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, packing: Packing, slope: float) -> tuple[Tensor, Tensor]:
         shape = len(packing.sizes), x.shape[1]
-        top, mean, ctx.winners = np.empty(shape, np.float32), np.empty(shape, np.float32), np.empty(shape, np.int32)
+        top, mean, ctx.winners = (
+            np.full(shape, -3e38, np.float32),
+            np.zeros(shape, np.float32),
+            np.zeros(shape, np.int32),
+        )
         ctx.bounds, ctx.slope = packing.bounds, np.float32(slope)
         ctx.save_for_backward(x)
         over_rows(_reduce, len(top), array(x), ctx.bounds, ctx.slope, top, mean, ctx.winners, grain=1)
+        mean /= packing.sizes[:, None]
         return torch.from_numpy(top), torch.from_numpy(mean)
 
     @staticmethod
@@ -51,14 +56,12 @@ def _reduce(
 ) -> None:  # fmt: skip
     for b in range(first, last):
         top, mean, winner = tops[b], means[b], winners[b]
-        top[:], mean[:], winner[:] = -3e38, 0, bounds[b]
         for i in range(bounds[b], bounds[b + 1]):
             row, place = x[i], np.int32(i)
             for c in range(len(row)):
-                value, held, holder = max(row[c], slope * row[c]), top[c], winner[c]
+                value, held, holder = row[c] if row[c] > 0 else slope * row[c], top[c], winner[c]
                 mean[c] += value
-                top[c], winner[c] = max(value, held), place if value > held else holder
-        mean /= bounds[b + 1] - bounds[b]
+                top[c], winner[c] = value if value > held else held, place if value > held else holder
 
 
 @kernel

@@ -3,6 +3,7 @@ import torch
 
 from focuskit.data.batch import pad
 from focuskit.kernels import use_backend
+from focuskit_pointcloud.models.compact import Compact
 from focuskit_pointcloud.models.gdanet import GDANet
 from focuskit_pointcloud.models.pointcnn import PointCNN
 from focuskit_pointcloud.models.pointnet import PointNet, PointNetTNet, orthogonality_penalty
@@ -108,3 +109,16 @@ def test_the_t_net_regulariser_joins_the_loss():
     plain(points)
     orthogonality_penalty(outputs[0].view(4, 64, 64) + torch.eye(64)).backward()
     assert_near(fast.lift.linear.weight.grad, plain.lift.linear.weight.grad, 1e-6)
+
+
+def test_compact_trains_as_it_would_on_the_whole_embedding():
+    points, mask, results = torch.randn(3, 90, 3), torch.rand(3, 90) < 0.8, []
+    for whole in (False, True):
+        torch.manual_seed(0)
+        model = Compact(5).train()
+        logits = (
+            model.head.each(model._pool(*model._encode(points, mask))) if whole else model.member_logits(points, mask)
+        )
+        logits.sin().mean().backward()
+        results.append((logits, [each.grad for each in model.parameters()], list(model.buffers())))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-2)

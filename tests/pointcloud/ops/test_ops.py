@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from focuskit.data.batch import pad
 from focuskit.kernels import use_backend
 from focuskit_pointcloud.ops import edge_max, knn, linear, neighbour_sum, pack, pool
-from focuskit_pointcloud.ops.octant_max import octant_max
+from focuskit_pointcloud.ops.moments import moments
+from focuskit_pointcloud.ops.octant_max import linear_octant_max, octant_max
 
 
 def packed(sizes, device="cpu"):
@@ -94,6 +95,38 @@ def test_octant_max_matches_its_twin(fast):
 def test_linear_matches_its_twin(rows):
     weight, bias = torch.randn(24, 40) / 6, torch.randn(24)
     assert_same_gradients(lambda x: linear(x, weight, bias), torch.randn(rows, 40), "numba")
+
+
+def gradients(function, *inputs):
+    leaves = [each.clone().requires_grad_() for each in inputs]
+    out = function(*leaves)
+    return out, *torch.autograd.grad(out.sin().mean(), leaves)
+
+
+def assert_same_in_all_inputs(function, *inputs):
+    with use_backend("plain"):
+        expected = gradients(function, *inputs)
+    torch.testing.assert_close(gradients(function, *inputs), expected, atol=1e-5, rtol=1e-3)
+
+
+def test_linear_on_many_rows_needs_no_padding():
+    inputs = torch.randn(8300, 32), torch.randn(5, 32) / 6, torch.randn(5)
+    assert_same_in_all_inputs(lambda *given: linear(*given).relu_(), *inputs)
+
+
+def test_linear_octant_max_matches_its_twin_across_tiles_and_groups():
+    points, packing = packed([300] * 8 + [3, 50])
+    octants = torch.randint(8, (len(points),), dtype=torch.uint8)
+    inputs = torch.randn(len(points), 33), torch.randn(7, 33) / 6, torch.randn(7) - 1
+    assert_same_in_all_inputs(lambda *given: linear_octant_max(*given, octants, packing), *inputs)
+
+
+def test_moments_match_torch():
+    x = torch.randn(50, 33) + 1
+    weights = torch.randn(34, 33)
+    ours = gradients(lambda x: torch.vstack(moments(x)) * weights, x)
+    theirs = gradients(lambda x: torch.vstack([x.mean(dim=0), x.T.cov(correction=0)]) * weights, x)
+    torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-3)
 
 
 def test_packing_ignores_order_and_unpacks_to_the_callers_rows():
