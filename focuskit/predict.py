@@ -140,6 +140,7 @@ def _predict(file: str, sample: Input, model: Model, refocuser: Refocuser, views
         p_value=None if result.p_value is None else float(result.p_value),
         flagged=None if result.flagged is None else bool(result.flagged),
         reasons=list(result.reasons[0]) if result.reasons else [],
+        joint_p_value=None if result.joint_p_value is None else float(result.joint_p_value),
         edits=list(result.edits[0]),
         total=sample.total or size,
         invalid=sample.invalid,

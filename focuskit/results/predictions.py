@@ -30,6 +30,7 @@ class Prediction(BaseModel):
         verdict: None if the model has no focus profile, as are `p_value` and `expected_focus`.
         flagged: whether it is unlike clean input in any way that is measured; None without a profile.
         reasons: why it is flagged, in plain words.
+        joint_p_value: the share of clean inputs that are at least as odd. `Monitor.add` takes it.
         edits: what was done to it, such as `dropped` or `turned`; empty if nothing was.
         changed: whether refocusing changed the class.
         total: the elements in the file, of which `invalid` are NaN or infinite.
@@ -49,6 +50,7 @@ class Prediction(BaseModel):
     p_value: float | None
     flagged: bool | None = None
     reasons: list[str] = []
+    joint_p_value: float | None = None
     edits: list[str] = []
     total: int
     invalid: int

@@ -11,5 +11,7 @@ T = TypeVar("T")
 
 def track(items: Sequence[T], description: str) -> Iterable[T]:
     """The items, with a bar on standard error that goes when they are done."""
+    if len(items) < 2:  # such as one request of a server
+        return items
     console = Console(stderr=True)
     return rich.progress.track(items, description, console=console, transient=True) if console.is_terminal else items
