@@ -48,15 +48,13 @@ def corruptions(results):
 
 
 def backdoors(results):
-    rows = []
-    for name in BACKDOORS:
-        result = results[f"backdoor-{name}"]
-        for trigger, found in result["triggers"].items():
-            rates = [rate(*found[key]) for key in ("hijacked", "flagged", "restored")]
-            best = max(found["auroc"][score] for score in SCORES[2:])
-            rows.append([f"{name}, {trigger}", *rates, rate(*result["false_alarms"]), found["auroc"]["joint"], best])
-    shares = dict.fromkeys(["hijacked", "flagged", "restored", "false alarms"], ".0%")
-    return markdown({"trigger": "", **shares, "AUROC": ".2f", "best of the four others": ".2f"}, rows)
+    shares = ("hijacked", "flagged", "restored", "false alarms")
+    rows = [
+        [name, f"{each['influence']}, {each['policy']}", *(rate(*each[key]) for key in shares)]
+        for name in BACKDOORS
+        for each in results[f"backdoor-{name}"]
+    ]
+    return markdown({"model": "", "influence and policy": "", **dict.fromkeys(shares, ".0%")}, rows)
 
 
 def monitor(results):
