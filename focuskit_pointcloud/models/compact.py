@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from focuskit.kernels import backend
 from focuskit_pointcloud.models.base import PointClassifier
 from focuskit_pointcloud.models.layers import Norm, PointLayer, classifier_head
 from focuskit_pointcloud.ops import Packing, edge_max, linear, pool, surface
-from focuskit_pointcloud.ops.octant_max import octant_max
+from focuskit_pointcloud.ops.octant_max import linear_octant_max, octant_max
 
 _WIDTHS, _CHANNELS = (48, 64, 96, 128), 640
 _WHOLE_VOTES = 6  # as many as the halves have together
@@ -83,7 +84,13 @@ class Compact(PointClassifier):
 
     def member_logits(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
         """Each region's logits, `(B, R, classes)`."""
-        return self.head.each(self._pool(*self._encode(points, mask)))
+        if backend(points) != "numba":
+            return self.head.each(self._pool(*self._encode(points, mask)))
+        rows, packing = self._pack(points, mask)
+        assert isinstance(packing, _Divided)
+        stages = torch.cat(self._stages(rows, packing), dim=1)
+        octants = linear_octant_max(stages, *self.embed.folded(stages), packing.octants[packing.source], packing)
+        return self.head.each(_regions(octants))
 
     def _pack(self, points: Tensor, mask: Tensor | None) -> tuple[Tensor, Packing]:
         rows, packing = super()._pack(points, mask)
@@ -94,8 +101,12 @@ class Compact(PointClassifier):
 
     def _pool(self, rows: Tensor, packing: Packing) -> Tensor:
         assert isinstance(packing, _Divided)
-        octants = octant_max(rows, packing.octants[packing.source], packing).unflatten(1, (2, 2, 2))
-        yz, xz, xy = (octants.amax(dim=axis) for axis in (1, 2, 3))
-        halves = xy.amax(dim=2), yz.amax(dim=2), yz.amax(dim=1)
-        whole = halves[0].amax(dim=1, keepdim=True).expand(-1, _WHOLE_VOTES, -1)
-        return torch.cat([whole, *halves, yz.flatten(1, 2), xz.flatten(1, 2), xy.flatten(1, 2)], dim=1)
+        return _regions(octant_max(rows, packing.octants[packing.source], packing))
+
+
+def _regions(octants: Tensor) -> Tensor:
+    """The maxima `(B, R, C)` of the whole cloud, its halves and its quarters, from those of its octants `(B, 8, C)`."""
+    yz, xz, xy = (octants.unflatten(1, (2, 2, 2)).amax(dim=axis) for axis in (1, 2, 3))
+    halves = xy.amax(dim=2), yz.amax(dim=2), yz.amax(dim=1)
+    whole = halves[0].amax(dim=1, keepdim=True).expand(-1, _WHOLE_VOTES, -1)
+    return torch.cat([whole, *halves, yz.flatten(1, 2), xz.flatten(1, 2), xy.flatten(1, 2)], dim=1)
