@@ -46,7 +46,7 @@ def adopt(made: Made, modality: Modality) -> Model | None:
     from_torchvision = any(kind.__module__.startswith("torchvision.models") for kind in type(made.module).__mro__)
     if made.settings.get("input", "image" if known or from_torchvision or made.stored else None) != "image":
         return None
-    wanted = _IMAGENET | {key: known[key] for key in _IMAGENET if known and known.get(key)}
+    wanted: dict[str, Any] = _IMAGENET | {key: known[key] for key in _IMAGENET if known and known.get(key)}
     stored = made.stored.arguments if made.stored else {}
     [size] = _numbers(made, "size", 1) or [stored.get("size", wanted["input_size"][-1])]
     mean, std = (_numbers(made, key, 3) or stored.get(key, wanted[key]) for key in ("mean", "std"))

@@ -100,9 +100,9 @@ class ResNet(PatchClassifier):
     def _by_patch(self, features: Tensor) -> list[Tensor]:
         """The mean and then the maximum `(B, N, C)` over each patch. A map no finer than the patches gives one."""
         side = self.framing.size // self.framing.patch
-        pools = [functional.adaptive_avg_pool2d, functional.adaptive_max_pool2d]
         features = features.contiguous(memory_format=torch.channels_last)
-        return [pool(features, side).flatten(2).mT for pool in (pools if features.shape[-1] > side else pools[1:])]
+        pooled = [functional.adaptive_avg_pool2d(features, side)] if features.shape[-1] > side else []
+        return [each.flatten(2).mT for each in (*pooled, functional.adaptive_max_pool2d(features, side))]
 
     def _run(self, patches: Tensor, mask: Tensor | None) -> tuple[Tensor, list[Tensor]]:
         pixels, mask = self._prepare(patches, mask)
