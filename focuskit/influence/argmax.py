@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from focuskit.influence.base import Influence, InfluenceProvider
-from focuskit.kernels import array, backend, kernel, over_rows
+from focuskit.kernels import array, backend, kernel, spread
 from focuskit.network import Network
 
 
@@ -30,7 +30,8 @@ def argmax_votes(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     match backend(features):
         case "numba":
             votes, nearness = np.zeros(mask.shape, np.float32), np.zeros(mask.shape, np.float32)
-            over_rows(_count, len(mask), array(features), array(mask), votes, nearness, grain=1)
+            rows, valid = array(features), array(mask)
+            spread(lambda b: _count(rows[b], valid[b], votes[b], nearness[b]), range(len(mask)))
             return torch.from_numpy(votes), torch.from_numpy(nearness)
         case "triton":
             from focuskit.influence import argmax_triton
@@ -45,29 +46,37 @@ def argmax_votes(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     return (wins / wins.sum(dim=1, keepdim=True).clamp(min=1)).sum(dim=2), place.pow(8).sum(dim=2)
 
 
+def _count(features: np.ndarray, mask: np.ndarray, votes: np.ndarray, near: np.ndarray) -> None:
+    """One sample. Its arrays are made here, since numba is slow to compile code that makes them."""
+    top, low, ties = np.repeat(np.array([[-3e38], [3e38], [0]], np.float32), features.shape[1], axis=1)
+    _tally(features, mask, top, low, ties, np.empty_like(top), votes, near)
+
+
 @kernel
-def _count(first: int, last: int, features: np.ndarray, mask: np.ndarray, votes: np.ndarray, near: np.ndarray) -> None:
-    size, channels = features.shape[1:]
-    zero, one = np.float32(0), np.float32(1)
-    for b in range(first, last):
-        top, low = np.full(channels, np.float32(-3e38)), np.full(channels, np.float32(3e38))
-        ties = np.zeros(channels, np.float32)
-        for n in range(size):
-            if mask[b, n]:
-                row = features[b, n]
-                for c in range(channels):
-                    value, held, tied = row[c], top[c], ties[c]
-                    ties[c] = one if value > held else tied + (one if value == held else zero)
-                    top[c], low[c] = max(value, held), min(value, low[c])
-        alive = top > low
-        share, unit = np.where(alive, one / ties, zero), np.where(alive, one / (top - low), zero)
-        for n in range(size):
-            if mask[b, n]:
-                row, won, nearness = features[b, n], zero, zero
-                for c in range(channels):
-                    vote = share[c]
-                    won += vote if row[c] == top[c] else zero
-                    place = max((row[c] - low[c]) * unit[c], np.float32(1e-4))  # no slow denormals below
-                    square = place * place
-                    nearness += (square * square) * (square * square)
-                votes[b, n], near[b, n] = won, nearness
+def _tally(
+    features: np.ndarray, mask: np.ndarray, top: np.ndarray, low: np.ndarray, ties: np.ndarray, unit: np.ndarray,
+    votes: np.ndarray, near: np.ndarray,
+) -> None:  # fmt: skip
+    size, channels = features.shape
+    zero, one, least = np.float32(0), np.float32(1), np.float32(1e-4)
+    for n in range(size):
+        if mask[n]:
+            for c in range(channels):
+                value, held, lowest, tied = features[n, c], top[c], low[c], ties[c]
+                ties[c] = one if value > held else tied + (one if value == held else zero)
+                top[c] = value if value > held else held
+                low[c] = value if value < lowest else lowest
+    for c in range(channels):  # from here on, `ties` holds each winner's share of the vote
+        ties[c] = one / ties[c] if top[c] > low[c] else zero
+        unit[c] = one / (top[c] - low[c]) if top[c] > low[c] else zero
+    for n in range(size):
+        if mask[n]:
+            won, nearness = zero, zero
+            for c in range(channels):
+                value, vote = features[n, c], ties[c]
+                won += vote if value == top[c] else zero
+                place = (value - low[c]) * unit[c]
+                place = place if place > least else least  # no slow denormals below
+                square = place * place
+                nearness += (square * square) * (square * square)
+            votes[n], near[n] = won, nearness
