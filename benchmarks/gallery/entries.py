@@ -72,12 +72,18 @@ def pointmlp():
     return classifier("pointmlp", partial(points.PointMLP, 10), ten_classes(256, True), 4)
 
 
+def transformer(name, cls):
+    """Attention is slow to train on a CPU, so it learns on a quarter of the points that it is used on."""
+    sets = [ten_classes(128)[0], *ten_classes(512)[1:]]
+    return classifier(name, partial(points.PointTransformer, 10, cls=cls), sets, 5)
+
+
 def cls_transformer():
-    return classifier("cls", partial(points.PointTransformer, 10, cls=True), ten_classes(128), 5)
+    return transformer("cls", cls=True)
 
 
 def mean_transformer():
-    return classifier("mean", partial(points.PointTransformer, 10, cls=False), ten_classes(128), 5)
+    return transformer("mean", cls=False)
 
 
 def normals():
