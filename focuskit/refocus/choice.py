@@ -1,12 +1,12 @@
 """Finding out on held-out samples which layer, influence and policy help a model."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from focuskit.data.batch import checked
@@ -19,7 +19,7 @@ from focuskit.refocus import policies
 from focuskit.refocus.calibration import passes, with_profile
 from focuskit.refocus.reader import Reader, Reading
 from focuskit.refocus.trials import Trials
-from focuskit.results.choice import Choice, Sensitivity, Trial
+from focuskit.results.choice import Change, Choice, Sensitivity, Trial
 from focuskit.results.metrics import auroc, paired
 from focuskit.support.errors import FocuskitError
 from focuskit.support.progress import track
@@ -28,9 +28,8 @@ _FEWEST = 20  # samples to try anything on
 _FIT, _CLEAN, _DAMAGED = 128, 400, 420  # the most samples for a trial's profile, and of each kind to try it on
 _GLANCE = 12  # samples of each corruption that rank the influences
 _FINALISTS = 2
-_MOST_COST = 0.003  # of clean accuracy
-_CLEAN_WEIGHT = 4  # clean input is the usual case
-_EDIT_PRICE = 0.05  # of editing a clean sample: harm that is too rare to show in the trial
+_MOST_COST = 0.003  # on clean samples
+_CLEAN_WEIGHT = 2  # clean input is the usual case
 _FEWEST_OF_A_CLASS = 20
 _LEVELS = (3, 5, 2, 4)
 
@@ -55,7 +54,8 @@ def choose(
 ) -> tuple[Reader, Choice]:
     """The reader whose focus best finds damage and mends it, and the policy that does so, or `none`.
 
-    A policy has to gain on damaged samples beyond its interval, and to lose next to nothing on clean ones.
+    On damaged samples a policy has to raise the probability of the right answer beyond its interval, which
+    few samples show far sooner than a gain in accuracy. On clean ones it may lose next to nothing.
     """
     labelled = bool((samples.labels >= 0).any())
     if len(samples) < _FEWEST:
@@ -71,22 +71,26 @@ def choose(
     readers = [Reader(each.network, each.provider, replace(judge, profile=None)) for each in readers]
     ranked = _ranked(readers, fit_on[: 4 * _GLANCE], batches, seed)
     finalists = []
-    for reader, _ in track(ranked[:_FINALISTS], "reading damaged samples"):
+    leading: dict[str, Reader] = {}
+    for reader, _ in ranked:
+        leading.setdefault(reader.provider.name, reader)
+    for reader in track(list(leading.values())[:_FINALISTS], "reading damaged samples"):
         reader = Reader(reader.network, reader.provider, with_profile(reader, fit_on, shares[::2], seed))
         finalists.append(_Finalist(reader, [reader.read(batch.elements, batch.mask) for batch in batches]))
     truth = tried_on.labels.to(batches[0].mask.device) if labelled else None
 
     candidates = [(finalist, name) for finalist in finalists for name in trials.policies]
-    if judge.surprises:  # these policies read no influence, so one finalist will do
+    candidates += [(finalists[0], name) for name in trials.blind_policies]
+    if judge.surprises:
         candidates += [(finalists[0], name) for name in trials.surprise_policies]
     tried = [
         (finalist, _try(finalist, name, batches, truth)) for finalist, name in track(candidates, "trying policies")
     ]
-    best = _best(tried)
+    best = _best(tried, len(tried_on))
     for addition in trials.additions:
         finalist, name = (best[0], f"{best[1].policy}+{addition}") if best else (finalists[0], addition)
         tried.append((finalist, _try(finalist, name, batches, truth)))
-        best = _best(tried)
+        best = _best(tried, len(tried_on))
 
     reason = "It wins on damaged samples at no clear cost on clean ones."
     if best is None:
@@ -149,47 +153,66 @@ def _ranked(
 def _try(finalist: _Finalist, name: str, batches: Sequence[_Batch], truth: Tensor | None) -> Trial:
     reader, policy = finalist.reader, policies.policy(name)
     output, reference = reader.network.output, finalist.readings[0].logits
-    changes: dict[str | None, list[float]] = {}
-    edited = 0.0
+    right: dict[str | None, list[float]] = defaultdict(list)
+    sure: dict[str | None, list[float]] = defaultdict(list)
     for batch, first in zip(batches, finalist.readings, strict=True):
-        logits, _, stages = policy(reader, batch.elements, first)
+        logits = policy(reader, batch.elements, first).logits
+        labels = (output.labels(reference) if truth is None else truth)[batch.rows]
+        before, after = (output.agreement(each, labels, batch.mask) for each in (first.logits, logits))
+        right[batch.name] += (after - before).tolist()
         if truth is None and batch.name is not None:
             before, after = (
                 _nearness(output, each, reference[batch.rows], batch.mask) for each in (first.logits, logits)
             )
         else:
-            labels = output.labels(reference) if truth is None else truth[batch.rows]
-            before, after = (output.agreement(each, labels, batch.mask) for each in (first.logits, logits))
-        changes.setdefault(batch.name, []).extend((after - before).tolist())
-        if batch.name is None:
-            edited = float(torch.stack([stage.changed for stage in stages]).any(dim=0).float().mean())
-    clean = changes.pop(None)
-    damaged = np.concatenate(list(changes.values()))
+            before, after = (_support(output, each, labels, batch.mask) for each in (first.logits, logits))
+        sure[batch.name] += (after - before).tolist()
+    clean = Change(accuracy=float(np.mean(right.pop(None))), probability=float(np.mean(sure.pop(None))))
+    answers, probabilities = (np.concatenate(list(each.values())) for each in (right, sure))
     return Trial(
         **_source(reader),
         policy=policy.name,
-        clean=float(np.mean(clean)),
-        edited=edited,
-        gain=damaged.mean(),
-        gain_interval=paired(damaged[None]),
-        corruptions={str(corruption): float(np.mean(own)) for corruption, own in changes.items()},
+        clean=clean,
+        damaged=Change(accuracy=answers.mean(), probability=probabilities.mean()),
+        interval=paired(probabilities[None]),
+        corruptions={str(corruption): float(np.mean(own)) for corruption, own in right.items()},
     )
+
+
+def _support(output: Output, logits: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
+    """The probability `(B,)` of the right answer, or its mean over an answer's labelled parts."""
+    probabilities = output.probabilities(logits.float())
+    if output.multi_label:
+        own, counted = probabilities.where(labels.bool(), 1 - probabilities).mean(dim=-1), mask
+    else:
+        own = probabilities.gather(-1, labels.clamp(min=0)[..., None])[..., 0]
+        counted = mask & (labels >= 0) if output.per_element else mask
+    return _over_elements(output, own, counted)
+
+
+def _over_elements(output: Output, values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum(dim=1) / mask.sum(dim=1).clamp(min=1) if output.per_element else values
 
 
 def _nearness(output: Output, logits: Tensor, reference: Tensor, mask: Tensor) -> Tensor:
     """One less the total variation between two answers' probabilities, `(B,)`."""
     gaps = (output.probabilities(logits.float()) - output.probabilities(reference.float())).abs()
     distance = gaps.mean(dim=-1) if output.multi_label else gaps.sum(dim=-1) / 2
-    return 1 - ((distance * mask).sum(dim=1) / mask.sum(dim=1) if output.per_element else distance)
+    return 1 - _over_elements(output, distance, mask)
 
 
-def _best(tried: Sequence[tuple[_Finalist, Trial]]) -> tuple[_Finalist, Trial] | None:
+def _best(tried: Sequence[tuple[_Finalist, Trial]], count: int) -> tuple[_Finalist, Trial] | None:
+    """The best of the policies that win. Of the `count` clean samples, one near-tie may fall the other way."""
+
+    def wins(trial: Trial) -> bool:
+        gains = trial.interval[0] > 0 and trial.damaged.accuracy >= 0
+        return gains and trial.clean.probability >= -_MOST_COST and trial.clean.accuracy >= -_MOST_COST - 1 / count
+
     def merit(pair: tuple[_Finalist, Trial]) -> float:
-        trial = pair[1]
-        return trial.gain + _CLEAN_WEIGHT * min(trial.clean, 0) - _EDIT_PRICE * trial.edited * trial.gain
+        damaged, clean = pair[1].damaged, pair[1].clean
+        return damaged.accuracy + damaged.probability + _CLEAN_WEIGHT * min(clean.accuracy + clean.probability, 0)
 
-    winners = [pair for pair in tried if pair[1].gain_interval[0] > 0 and pair[1].clean >= -_MOST_COST]
-    return max(winners, key=merit, default=None)
+    return max((pair for pair in tried if wins(pair[1])), key=merit, default=None)
 
 
 def _one_sided(output: Output, logits: Tensor) -> bool:

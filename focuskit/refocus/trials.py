@@ -16,7 +16,9 @@ class Trials:
 
     Attributes:
         influences: providers that read a layer. A model without one is given `saliency`.
-        policies: at most one is chosen, of these and of the `surprise_policies`, which need a layer.
+        policies: at most one is chosen, of these and of the next two.
+        blind_policies: those that hardly depend on the influence, and are tried with the best one only.
+        surprise_policies: the same for those that need a detector of surprise.
         additions: steps that are then tried after it, one at a time.
         detectors: those that the kind has beside the standard ones.
     """
@@ -24,6 +26,7 @@ class Trials:
     corruptions: Mapping[str, Corruption]
     influences: Sequence[str] = ("argmax", "feature-sum", "surprise")
     policies: Sequence[str] = ("gated:2", "gated:3", "above:2/outlying:3", "above:3/outlying:3")
+    blind_policies: Sequence[str] = ()
     surprise_policies: Sequence[str] = ("flagged/surprising", "flagged/surprising:3", "flagged/surprising/mean")
     additions: Sequence[str] = ()
     detectors: Sequence[Detector] = ()

@@ -13,23 +13,31 @@ class Sensitivity(BaseModel):
     auroc: dict[str, float]
 
 
+class Change(BaseModel):
+    """What a policy adds to accuracy, and to the mean probability of the right answer, as fractions.
+
+    Without labels, the model's answer on the clean sample counts as right. For damaged samples, `probability`
+    is then the gain in how near all class probabilities come to those of the clean sample.
+    """
+
+    accuracy: float
+    probability: float
+
+
 class Trial(BaseModel):
-    """What one policy does to the answers. Gains are fractions, with 95% intervals.
+    """What one policy does to the answers.
 
     Attributes:
-        clean: the change in accuracy on clean samples. Without labels, every changed answer is a loss.
-        edited: the share of the clean samples that it edits.
-        gain: the change on damaged samples, which `corruptions` splits. Without labels, it is in how
-            near the class probabilities come to those of the clean sample.
+        interval: the 95% interval of `damaged.probability`.
+        corruptions: `damaged.accuracy` for each corruption.
     """
 
     layer: str | None
     influence: str
     policy: str
-    clean: float
-    edited: float
-    gain: float
-    gain_interval: Interval
+    clean: Change
+    damaged: Change
+    interval: Interval
     corruptions: dict[str, float]
 
 
@@ -54,12 +62,14 @@ class Choice(BaseModel):
             lines.append(f"  {_source(each.influence, each.layer)}: {scores}")
         if self.trials:
             measure = "accuracy" if self.labelled else "agreement with the clean answers"
-            lines.append(f"Change in {measure} on {self.samples:,} held-out samples, in points:")
+            lines.append(f"Change in {measure} (and in probability) on {self.samples:,} held-out samples, in points:")
         for trial in self.trials:
-            low, high = (100 * end for end in trial.gain_interval)
+            damaged, clean = trial.damaged, trial.clean
+            low, high = (100 * end for end in trial.interval)
             lines.append(
                 f"  {trial.policy} on {_source(trial.influence, trial.layer)}: "
-                f"damaged {100 * trial.gain:+.1f} [{low:+.1f}, {high:+.1f}], clean {100 * trial.clean:+.1f}"
+                f"damaged {100 * damaged.accuracy:+.1f} ({100 * damaged.probability:+.1f} [{low:+.1f}, {high:+.1f}]), "
+                f"clean {100 * clean.accuracy:+.1f} ({100 * clean.probability:+.1f})"
             )
         return "\n".join(
             [*lines, f"Chose {_source(self.influence, self.layer)} and the policy {self.policy}. {self.reason}"]

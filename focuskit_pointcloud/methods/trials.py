@@ -23,7 +23,9 @@ def point_trials(network: Network, generic: Trials) -> Trials:
     return Trials(
         corruptions=generic.corruptions if output.per_element else own,
         influences=("votes-off-surface", "argmax"),
-        policies=("gated:2", "gated:3", "above:2/sor", "above:2/median-or", "gated:2+above:2/median-or"),
+        policies=("gated:2", "gated:3"),
+        blind_policies=("above:2/sor", "above:1/median-or", "gated+above:1/median-or", "median-or"),
+        surprise_policies=("flagged/surprising:3",),
         additions=("turn/mean",),
         detectors=(LevelPatch(), Energy(weight=3.0)) if has_energy else (LevelPatch(),),
     )
