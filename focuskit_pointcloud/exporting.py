@@ -37,7 +37,7 @@ def _is_export(path: Path) -> bool:
 EXPORT = Kind("an ONNX file that focuskit wrote", _is_export)
 
 
-def export_onnx(
+def export(
     model: str | Path | Model | Refocuser,
     out: str | Path,
     *,

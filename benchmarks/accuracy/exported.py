@@ -1,6 +1,6 @@
 """How often an exported file answers in onnxruntime as the refocuser does in Python.
 
-python -m benchmarks.accuracy.exported [--each 12] [MODEL ...]
+python -m benchmarks.accuracy.exported [--each 10] [MODEL ...]
 
 The clouds are `each` of every corruption and level of ModelNet-C, and five times as many clean ones. Every set gives
 other objects. Points are drawn or repeated at random to make 1,024. A run of named models is only printed.
@@ -17,7 +17,7 @@ from torch import nn
 import focuskit
 from benchmarks import tables
 from focuskit.loading import find_data
-from focuskit_pointcloud.exporting import export_onnx
+from focuskit_pointcloud.exporting import export
 from focuskit_pointcloud.ops.sampling import resample
 
 OWN = "a module of your own"
@@ -61,7 +61,7 @@ def test_clouds(data, each):
 def compare(refocuser, clouds):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "model.onnx")
-        export_onnx(refocuser, file)
+        export(refocuser, file)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         session, size = onnxruntime.InferenceSession(file, options), file.stat().st_size
@@ -84,7 +84,7 @@ def table(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=[])
-    parser.add_argument("--each", type=int, default=12)
+    parser.add_argument("--each", type=int, default=10)
     arguments = parser.parse_args()
     torch.manual_seed(0)
     data = find_data("modelnetc")[0]

@@ -23,10 +23,10 @@ def interleaved(calls, rounds, device="cpu"):
     return dict(zip(calls, zip(*times[1:], strict=True), strict=True))
 
 
-def ratio(slow, fast):
+def ratio(slow, fast, digits=1):
     """Write the median of the rounds' ratios, and their range."""
     ratios = [one / other for one, other in zip(slow, fast, strict=True)]
-    return f"{statistics.median(ratios):.1f}x ({min(ratios):.1f}-{max(ratios):.1f})"
+    return f"{statistics.median(ratios):.{digits}f}x ({min(ratios):.{digits}f}-{max(ratios):.{digits}f})"
 
 
 def peak_megabytes(call, device="cpu"):

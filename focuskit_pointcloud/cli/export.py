@@ -22,10 +22,10 @@ def command(
     beta: options.Beta = None,
 ) -> None:
     """Write a point model with its verdict and refocusing as one ONNX file."""
-    from focuskit_pointcloud.exporting import export_onnx
+    from focuskit_pointcloud.exporting import export
 
     rule = options.rule(false_alarm, alpha, beta)
-    metadata = export_onnx(model, out, influence=influence, policy=policy, rule=rule, points=points)
+    metadata = export(model, out, influence=influence, policy=policy, rule=rule, points=points)
     convention = metadata["convention"]
     shape = f"(B, {convention['points']}, {3 + convention.get('channels', 0)})"
     print(f"Wrote {out}, with the influence {metadata['influence']} and the policy {metadata['policy']}.")

@@ -1,9 +1,4 @@
-"""ONNX files against the refocusers that they were made from."""
-
-import json
-import subprocess
-import sys
-from pathlib import Path
+"""ONNX files against the refocusers that they were made from. The how-to on production has the default model."""
 
 import numpy as np
 import pytest
@@ -13,18 +8,11 @@ from torch import nn
 import focuskit
 from focuskit.refocus.policy import Filter
 from focuskit_pointcloud.data.demo import Demo
-from focuskit_pointcloud.exporting import export_onnx
+from focuskit_pointcloud.exporting import export
 from focuskit_pointcloud.ops.sampling import resample
 
 onnxruntime = pytest.importorskip("onnxruntime")
 pytest.importorskip("onnxscript")
-
-WITHOUT_TORCH = """
-import sys, numpy, onnxruntime
-outputs = onnxruntime.InferenceSession(sys.argv[1]).run(None, {"points": numpy.load(sys.argv[2])})
-assert "torch" not in sys.modules
-numpy.savez(sys.argv[3], *outputs)
-"""
 
 
 class Own(nn.Module):
@@ -79,35 +67,12 @@ def assert_agree(outputs, result):
     assert np.abs(logits - result.plain_logits.numpy()).max() > 10 * np.abs(logits - result.logits.numpy()).max()
 
 
-def test_the_default_model_answers_alike_without_torch(cli, tmp_path):
-    file, points = tmp_path / "model.onnx", clouds()
-    ran = cli("export", "--out", file)
-    assert (ran.code, ran.err) == (0, "") and "(B, 1024, 3)" in ran.out
-    np.save(tmp_path / "points.npy", points)
-    command = [sys.executable, "-c", WITHOUT_TORCH, file, tmp_path / "points.npy", tmp_path / "outputs.npz"]
-    assert not subprocess.run(command, check=True, capture_output=True).stderr
-    model = focuskit.open_model("default", "cpu")
-    result = model.refocuser()(points)
-    assert {edit for edits in result.edits for edit in edits} == {"dropped", "turned"}
-    assert_agree(np.load(tmp_path / "outputs.npz").values(), result)
-
-    metadata = onnxruntime.InferenceSession(file).get_modelmeta().custom_metadata_map
-    assert json.loads(metadata["classes"]) == model.card.classes
-    assert json.loads(metadata["convention"]) == {"points": 1024, "up": "y", "normalisation": "unit-ball"}
-    assert str(Path(focuskit.__file__).parent).encode() not in file.read_bytes()
-
-    points[0, 5, 1] = torch.nan
-    logits, focus, flagged = run(file, points[:2])
-    assert np.isnan(logits[0]).all() and np.isnan(focus[0]) and flagged[0]
-    np.testing.assert_allclose(logits[1], result.logits[1], atol=0.02)
-
-
 @pytest.mark.parametrize(("module", "policy"), [(Own, "flagged/refocus+outlying/mean"), (Bound, "adaptive")])
 def test_a_module_without_a_mask_is_given_only_the_kept_points(module, policy, tmp_path):
     refocuser, points = calibrated(module(), policy), clouds(128)
     file = tmp_path / "own.onnx"
     file.write_bytes(b"\x08\x0a\x12\x08focuskit, an earlier export")
-    assert export_onnx(refocuser, file)["convention"] == {"points": 128}
+    assert export(refocuser, file)["convention"] == {"points": 128}
     assert_agree(run(file, points), refocuser(points.mT))
 
 
@@ -135,7 +100,7 @@ def test_what_cannot_be_exported_is_named(module, options, said, tmp_path, capfd
     refocuser = calibrated(module(), **options)
     capfd.readouterr()
     with pytest.raises(focuskit.FocuskitError, match=said) as caught:
-        export_onnx(refocuser, tmp_path / "model.onnx")
+        export(refocuser, tmp_path / "model.onnx")
     assert "\n" not in str(caught.value) and capfd.readouterr() == ("", "")
     assert not list(tmp_path.iterdir())
 
@@ -151,5 +116,5 @@ def test_bad_requests_are_refused_and_nothing_is_lost(tmp_path):
         (focuskit.Refocuser(Own()), "model.onnx", {}, "run calibrate first"),
     ]:
         with pytest.raises(focuskit.FocuskitError, match=said):
-            export_onnx(model, tmp_path / name, **options)
+            export(model, tmp_path / name, **options)
     assert list(tmp_path.iterdir()) == [theirs] and theirs.read_bytes().endswith(b"pytorch")
