@@ -25,7 +25,7 @@ def test_a_named_model_flags_nonsense(line, cli, tmp_path, monkeypatch):
     ran = cli(*shlex.split(line)[1:])
     if "Hugging Face cache" in ran.err:
         pytest.skip("the model has not been downloaded")
-    assert ran.code == 0 and "surprising" in ran.out, ran.err
+    assert ran.code == 0 and "but flagged" in ran.out, ran.err
 
 
 def test_training_and_calibrating(cli, tmp_path, monkeypatch):

@@ -107,7 +107,7 @@ def test_a_detector_of_ones_own_joins_in():
 
 def test_weights_decide_who_is_heard():
     features, faint = torch.randn(200, 6, 4), torch.randn(300, 6, 4)
-    faint[:, 0, :3] = -1.3
+    faint[:, 0, :3] = 0.3 * faint[:, 0, :3] - 1.2
     usual = fitted(features, more=[Energy()])
     keen = fitted(features, more=[Energy(weight=50), Surprise("only", weight=0)])
     assert [each.kind for each in keen.panel.detectors] == ["novelty", "confidence", "energy"]
