@@ -20,7 +20,7 @@ from focuskit.results.metrics import bootstrap, paired
 CLASSES = ("Car", "Cyclist", "Pedestrian", "Truck", "Van")
 TRAINING, TESTED, LEVELS = 120, 40, (1, 3, 5)
 STORED = RESULTS / "real_objects.json"
-SIDES = ("plain", "refocused")
+SIDES = ("plain", "gated", "adaptive")
 
 
 def measure(data, work):
@@ -28,23 +28,28 @@ def measure(data, work):
     training, test = objects(data, "kitti", "train", CLASSES, TRAINING), objects(data, "kitti", "test", CLASSES, TESTED)
     folder, checkpoint = write_folder(work / "kitti", train=training, test=test), work / "kitti.safetensors"
     if not checkpoint.is_file():
-        focuskit.refocus_train(None, folder, checkpoint, init="default", device="cpu", on_epoch=print)
+        focuskit.refocus_train(None, folder, checkpoint, init="default", device="cpu")
     model = focuskit.open_model(checkpoint, "cpu")
     clouds = focuskit.open_data(folder, model.modality)
     clouds.levels = LEVELS
     sets, result = focuskit.analyze(model, clouds, examples=0).sets, {}
+    papers = focuskit.analyze(model, clouds, influence="argmax", policy="adaptive", examples=0).sets
     for name in dict.fromkeys(each.corruption for each in sets):
-        own = [each for each in sets if each.corruption == name]
-        result[name] = {side: np.sum([each.right(side) for each in own], axis=0, dtype=int).tolist() for side in SIDES}
+        own, paper = ([each for each in group if each.corruption == name] for group in (sets, papers))
+        result[name] = {"plain": right(own, "plain"), "gated": right(own), "adaptive": right(paper)}
         result[name] |= {"levels": len(own), "flagged": round(np.mean([each.flagged for each in own]), 4)}
     return result
 
 
+def right(sets, side="refocused"):
+    return np.sum([each.right(side) for each in sets], axis=0, dtype=int).tolist()
+
+
 def row(name, results):
-    plain, refocused = (np.array([np.divide(each[side], each["levels"]) for each in results]) for side in SIDES)
-    cells = [Estimate(value=each.mean(), interval=bootstrap(each.mean(axis=0)[None])) for each in (plain, refocused)]
-    gain = Estimate(value=(refocused - plain).mean(), interval=paired(refocused - plain))
-    return [name, *cells, gain, np.mean([each["flagged"] for each in results])]
+    plain, *refocused = (np.array([np.divide(each[side], each["levels"]) for each in results]) for side in SIDES)
+    accuracy = Estimate(value=plain.mean(), interval=bootstrap(plain.mean(axis=0)[None]))
+    gains = [Estimate(value=(each - plain).mean(), interval=paired(each - plain)) for each in refocused]
+    return [name, accuracy, *gains, np.mean([each["flagged"] for each in results])]
 
 
 def main(data: Path | None = None, work: Path = Path("real_objects")) -> None:
@@ -53,7 +58,7 @@ def main(data: Path | None = None, work: Path = Path("real_objects")) -> None:
     stored = tables.load(STORED)
     rows = [row(name, [result]) for name, result in stored.items()]
     rows.append(row("all corruptions", [result for name, result in stored.items() if name != "clean"]))
-    columns = {"set": "", **dict.fromkeys(SIDES, ".1%"), "gain": "+.1%", "flagged": ".0%"}
+    columns = {"set": "", "plain": ".1%", "gain, gated:2": "+.1%", "gain, adaptive": "+.1%", "flagged": ".0%"}
     tables.write_into(PAGE, "real objects", tables.markdown(columns, rows))
 
 

@@ -49,10 +49,10 @@ def measure(data):
         return samples.elements.numpy(), [modelnet.classes[label] for label in samples.labels]
 
     people = objects(data, "kitti", "test", ["Pedestrian"])["Pedestrian"]
-    people = [turn_up(cloud, "z") for cloud in people if len(cloud) >= 256][:150]
+    people = [turn_up(cloud, "z") for cloud in people if len(cloud) >= 256][:100]
     return {
-        "default, ModelNet40": run(default, *shapes(800)),
-        "dgcnn, ModelNet40": run(dgcnn, *shapes(100)),
+        "default, ModelNet40": run(default, *shapes(600)),
+        "dgcnn, ModelNet40": run(dgcnn, *shapes(60)),
         "default, KITTI pedestrians": run(default, people, ["person"] * len(people)),
     }
 
