@@ -1,7 +1,7 @@
 """Time and peak memory of each command, and of the public functions on small and large input.
 
 python -m benchmarks.speed.everything [--trial] [commands] [models] [providers] [policies] [corruptions] [attacks]
-    [defenses] [forward] [analysis] [memory]
+    [defenses] [analysis] [memory]
 
 A first call gives the rise in memory. Then comes the best of five calls, or one if it is slow,
 with its ratio to the first row of its table. Each table is stored as everything-PART; see `publish`. A trial runs
@@ -159,25 +159,6 @@ def profiled(call):
     return {(Path(file).name, name): row[3] / total for (file, _, name), row in rows}
 
 
-@torch.no_grad()
-def forward(trial):
-    """Find where DGCNN's forward pass spends its time."""
-    model, x = ARCHITECTURES["dgcnn"](40).eval(), clouds(2 if trial else 128, 1024)
-    model(x[:8])
-    spent = profiled(lambda: model(x))
-    shares = {
-        "matmuls": spent["linear.py", "linear"],
-        "choosing neighbours": spent["knn.py", "_select_rows"] + spent["knn.py", "_knn_coordinates"],
-        "the maximum over them": spent["edge_max.py", "edge_max"],
-        "pooling": spent["pool.py", "pool"],
-    }
-    return (
-        {"DGCNN's forward pass": "", "share": ".0%"},
-        list(shares.items()),
-        f"A profile of {len(x)} clouds on one thread.",
-    )
-
-
 def analysis(trial):
     """Find where `analyze` spends its time."""
     small = focuskit.open_model("default", "cpu")
@@ -216,7 +197,7 @@ def memory(trial):
 
 
 def main():
-    every = commands, models, providers, policies, corruptions, attacks, defenses, forward, analysis, memory
+    every = commands, models, providers, policies, corruptions, attacks, defenses, analysis, memory
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")

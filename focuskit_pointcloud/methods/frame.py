@@ -24,10 +24,12 @@ def axis_frame(shapes: Tensor) -> Tensor:
     price = _RELUCTANCE * moments.diagonal(dim1=1, dim2=2).sum(dim=1, keepdim=True) + 1e-9
     frame = torch.eye(3, dtype=torch.float64, device=moments.device).expand(moments.shape[0], 3, 3)
     for reach, steps in ((0.9, 8), (0.12, 4), (0.03, 3)):
-        turns, weights = (torch.from_numpy(each).to(moments.device) for each in _grid(reach, steps))
+        turns, sums, weights = (torch.from_numpy(each).to(moments.device) for each in _grid(reach, steps))
         both = torch.einsum("bia,bjc->bijac", frame, frame).reshape(-1, 9, 9)
         closeness = frame.mT.flatten(1) @ turns.flatten(1).T  # the trace: 3 - angle^2 for small turns
-        frame = frame @ turns[((both.mT @ moments @ both).flatten(1) @ weights + price * closeness).argmax(dim=1)]
+        frame = (
+            frame @ turns[((both.mT @ moments @ both).flatten(1) @ sums @ weights + price * closeness).argmax(dim=1)]
+        )
     return frame.to(shapes.dtype)
 
 
@@ -40,12 +42,17 @@ def evidence(shapes: Tensor, frame: Tensor, sizes: Tensor) -> Tensor:
 
 
 @functools.cache
-def _grid(reach: float, steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rotations by up to `reach` radians, and the weights `(81, G)` that score each."""
+def _grid(reach: float, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rotations by up to `reach` radians, and two matrices `(81, 15)` and `(15, G)` that score each.
+
+    The 81 products of four entries of a rotation's column are only 15 different ones. The first
+    matrix adds up the factors that belong to each.
+    """
     vectors = (np.indices([2 * steps + 1] * 3).reshape(3, -1).T - steps) * reach / steps
     vectors = vectors[np.linalg.norm(vectors, axis=1) <= reach * 1.001]
     skew = np.cross(np.eye(3), vectors[:, None])
     half_turns = np.linalg.norm(vectors, axis=1)[:, None, None] / np.pi
     turns = np.eye(3) + np.sinc(half_turns) * skew + np.sinc(half_turns / 2) ** 2 / 2 * skew @ skew  # Rodrigues
-    pairs = (turns[:, :, None] * turns[:, None]).reshape(-1, 9, 3)
-    return turns, np.ascontiguousarray((pairs @ pairs.mT).reshape(-1, 81).T)
+    products, places = np.unique(np.sort(np.indices([3] * 4).reshape(4, -1).T), axis=0, return_inverse=True)
+    weights = turns[:, products].prod(axis=2).sum(axis=2)
+    return turns, np.eye(len(products))[places.ravel()], np.ascontiguousarray(weights.T)

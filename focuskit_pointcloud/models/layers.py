@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from focuskit.kernels import backend
 from focuskit_pointcloud.ops import Packing, edge_max, linear, neighbour_sum
+from focuskit_pointcloud.ops.edge_max import activated_edge_max
 from focuskit_pointcloud.ops.moments import moments
 
 
@@ -114,6 +116,13 @@ class EdgeConv(nn.Module):
         mean = (both @ (first + origin.repeat(2))).to(x.dtype)
         self.norm.track(mean, variance, edges)
         return mean, variance
+
+
+def normed_edge_max(ends: Tensor, index: Tensor, packing: Packing, norm: Norm, slope: float) -> Tensor:
+    """`leaky_relu(norm(edge_max))`. In inference on the CPU it is one kernel, unless the norm is being read."""
+    if backend(ends) == "numba" and not (norm.training or torch.is_grad_enabled() or norm._forward_hooks):
+        return activated_edge_max(ends, index, *norm.affine_map(), slope)
+    return functional.leaky_relu_(norm(edge_max(ends, index, packing)), slope)
 
 
 def classifier_head(*widths: int, dropout: float, slope: float = 0.2, first_bias: bool = False) -> nn.Sequential:

@@ -21,6 +21,14 @@ def edge_max(ends: Tensor, index: Tensor, packing: Packing) -> Tensor:
     )
 
 
+def activated_edge_max(ends: Tensor, index: Tensor, scale: Tensor, shift: Tensor, slope: float) -> Tensor:
+    """`leaky_relu(scale * edge_max + shift, slope)` in one kernel. It is for the CPU, and has no gradient."""
+    values = np.empty((len(ends), ends.shape[1] // 2), np.float32)
+    arrays = map(array, (ends, index, scale, shift))
+    over_rows(_max, len(ends), *arrays, np.float32(slope), values, grain=512)
+    return torch.from_numpy(values)
+
+
 class _EdgeMax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, ends: Tensor, index: Tensor, packing: Packing, remember: bool) -> Tensor:
@@ -31,12 +39,10 @@ class _EdgeMax(torch.autograd.Function):
             out, ctx.winners = neighbours_triton.edge_max(ends, index, remember)
             return out
         shape = len(ends), ends.shape[1] // 2
-        values = np.empty(shape, np.float32)
-        if remember:
-            ctx.winners = np.empty(shape, np.int32)
-            over_rows(_max_and_winner, len(ends), array(ends), array(index), values, ctx.winners, grain=512)
-        else:
-            over_rows(_max, len(ends), array(ends), array(index), values, grain=512)
+        if not remember:
+            return activated_edge_max(ends, index, ends.new_ones(shape[1]), ends.new_zeros(shape[1]), 1)
+        values, ctx.winners = np.empty(shape, np.float32), np.empty(shape, np.int32)
+        over_rows(_max_and_winner, len(ends), array(ends), array(index), values, ctx.winners, grain=512)
         return torch.from_numpy(values)
 
     @staticmethod
@@ -52,7 +58,10 @@ class _EdgeMax(torch.autograd.Function):
 
 
 @kernel
-def _max(start: int, stop: int, ends: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+def _max(
+    start: int, stop: int, ends: np.ndarray, index: np.ndarray,
+    scale: np.ndarray, shift: np.ndarray, slope: float, out: np.ndarray,
+) -> None:  # fmt: skip
     channels = out.shape[1]
     blocked = channels - channels % BLOCK
     for i in range(start, stop):
@@ -64,7 +73,8 @@ def _max(start: int, stop: int, ends: np.ndarray, index: np.ndarray, out: np.nda
                 value = ends[index[i, slot], c]
                 out[i, c] = value if value > out[i, c] else out[i, c]
         for c in range(channels):
-            out[i, c] += ends[i, np.uint64(channels + c)]
+            value = scale[c] * (out[i, c] + ends[i, np.uint64(channels + c)]) + shift[c]
+            out[i, c] = value if value > 0 else slope * value
 
 
 @kernel

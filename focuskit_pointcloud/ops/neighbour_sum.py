@@ -43,7 +43,7 @@ class _NeighbourSum(torch.autograd.Function):
 def _sum(start: int, stop: int, x: np.ndarray, index: np.ndarray, reverse: bool, out: np.ndarray) -> None:
     for i in range(start, stop):
         for slot in range(index.shape[1]):
-            j = np.int64(index[i, slot])
-            source, target = i if reverse else j, j if reverse else i
+            own, other = np.uint64(i), np.uint64(index[i, slot])
+            source, target = own if reverse else other, other if reverse else own
             for c in range(x.shape[1]):
                 out[target, c] += x[source, c]

@@ -23,14 +23,13 @@ def octant_max(x: Tensor, octants: Tensor, packing: Packing) -> Tensor:
             cells = (8 * packing.owner + octants)[:, None].expand_as(x)
             return x.new_zeros(8 * shape[0], shape[2]).scatter_reduce(0, cells, x, "amax").view(shape)
         case "numba":
-            tops, found = (
-                np.zeros((8 * shape[0], shape[2]), np.float32),
-                np.full((8 * shape[0], shape[2]), -1, np.int32),
-            )
             rows, cells, bounds = array(x), array(8 * packing.owner + octants), packing.bounds
-            spread(lambda b: _winners(bounds[b], rows[bounds[b] : bounds[b + 1]], cells, tops, found), range(shape[0]))
+            tops = np.zeros((8 * shape[0], shape[2]), np.float32)
             if not x.requires_grad:
+                spread(lambda b: _tops(bounds[b], bounds[b + 1], rows, cells, tops), range(shape[0]))
                 return torch.from_numpy(tops).view(shape)
+            found = np.full(tops.shape, -1, np.int32)
+            spread(lambda b: _winners(bounds[b], rows[bounds[b] : bounds[b + 1]], cells, tops, found), range(shape[0]))
             winners = torch.from_numpy(found).view(shape)
         case "triton":
             from focuskit_pointcloud.ops import octant_triton
@@ -72,6 +71,15 @@ class _LinearMax(torch.autograd.Function):
         spread(pull, range(groups))
         to_bias = (grad * torch.from_numpy(ctx.winners >= 0)).sum(dim=0)
         return torch.from_numpy(to_x), torch.from_numpy(to_weight).sum(dim=0), to_bias, None, None
+
+
+@kernel
+def _tops(start: int, stop: int, x: np.ndarray, cells: np.ndarray, tops: np.ndarray) -> None:
+    for i in range(start, stop):
+        cell = cells[i]
+        for c in range(x.shape[1]):
+            value, held = x[i, c], tops[cell, c]
+            tops[cell, c] = value if value > held else held
 
 
 @kernel

@@ -7,6 +7,7 @@ from torch import nn
 
 import focuskit
 from focuskit.refocus.policy import Filter
+from focuskit.verdict.rules import SigmaRule
 from focuskit_pointcloud.data.demo import Demo
 from focuskit_pointcloud.exporting import export
 from focuskit_pointcloud.ops.sampling import resample
@@ -67,9 +68,12 @@ def assert_agree(outputs, result):
     assert np.abs(logits - result.plain_logits.numpy()).max() > 10 * np.abs(logits - result.logits.numpy()).max()
 
 
-@pytest.mark.parametrize(("module", "policy"), [(Own, "flagged/refocus+outlying/mean"), (Bound, "adaptive")])
-def test_a_module_without_a_mask_is_given_only_the_kept_points(module, policy, tmp_path):
-    refocuser, points = calibrated(module(), policy), clouds(128)
+@pytest.mark.parametrize(
+    ("module", "policy", "rule"),
+    [(Own, "flagged/refocus+outlying/mean", None), (Bound, "adaptive", SigmaRule(beta=0.5))],
+)
+def test_a_module_without_a_mask_is_given_only_the_kept_points(module, policy, rule, tmp_path):
+    refocuser, points = calibrated(module(), policy).changed(rule=rule), clouds(128)
     file = tmp_path / "own.onnx"
     file.write_bytes(b"\x08\x0a\x12\x08focuskit, an earlier export")
     assert export(refocuser, file)["convention"] == {"points": 128}

@@ -19,6 +19,7 @@ from focuskit.verdict.entropy import focus
 from focuskit.verdict.judge import Judge, Judgement
 from focuskit.verdict.panel import answers_of
 from focuskit.verdict.profile import FocusProfile
+from focuskit.verdict.rules import SigmaRule
 
 _BEYOND = 1e6  # in standard deviations; the normal score is a straight line out there
 
@@ -53,7 +54,10 @@ class _TracedReader(Reader):
         with blaming(f"one of the detectors ({', '.join(dict.fromkeys(each.kind for each in panel.detectors))})"):
             scores, surprise = panel.measure(evidence)
         joint = panel.weigh(scores, score, evidence.mask.sum(dim=1), answers_of(evidence))[0]
-        return Judgement(score, verdict, p_value, joint <= self.judge.false_alarm, [()], joint, surprise)
+        flagged = joint <= self.judge.false_alarm
+        if isinstance(self.judge.rule, SigmaRule):
+            flagged = flagged | (verdict != 0)
+        return Judgement(score, verdict, p_value, flagged, [()], joint, surprise)
 
 
 def _normal_scores(profile: FocusProfile, size: int) -> tuple[Tensor, Tensor]:

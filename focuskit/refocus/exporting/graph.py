@@ -43,7 +43,7 @@ def exported(refocuser: Refocuser, trials: Tensor, name: str) -> ModelProto:
         return model, _session(model).run(None, {name: trials.numpy()})
 
     try:
-        model, (logits, focus, _) = attempt(len(steps))
+        model, (logits, focus, flagged) = attempt(len(steps))
     except NotExportable:
         raise
     except Exception:  # a failure after tracing does not say whose it is, so the steps are added one at a time
@@ -53,7 +53,9 @@ def exported(refocuser: Refocuser, trials: Tensor, name: str) -> ModelProto:
                 attempt(count)
         raise
     wanted = as_given(network, expected.logits, expected.kept)
-    if not _mostly_close(logits, wanted) or np.median(np.abs(focus - expected.focus.numpy())) > _TOLERANCE:
+    same_focus = np.median(np.abs(focus - expected.focus.numpy())) <= _TOLERANCE
+    same_flags = np.sum(flagged != np.asarray(expected.flagged)) <= 1  # one sample may lie on the threshold
+    if not (_mostly_close(logits, wanted) and same_focus and same_flags):
         raise FocuskitError(
             f"the influence {refocuser.provider.name} with the policy {refocuser.policy.name} cannot be exported: "
             "the graph answers differently in onnxruntime"
