@@ -5,12 +5,11 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from focuskit.kernels import backend
 from focuskit_pointcloud.models.base import PointClassifier
-from focuskit_pointcloud.models.layers import Norm, PointLayer, classifier_head
-from focuskit_pointcloud.ops import Packing, edge_max, linear, pool, surface
+from focuskit_pointcloud.models.layers import Norm, PointLayer, classifier_head, normed_edge_max
+from focuskit_pointcloud.ops import Packing, linear, pool, surface
 from focuskit_pointcloud.ops.octant_max import linear_octant_max, octant_max
 
 _WIDTHS, _CHANNELS = (48, 64, 96, 128), 640
@@ -79,7 +78,7 @@ class Compact(PointClassifier):
             stages = [torch.cat([points, shapes.flatten(1)], dim=1)]
             for edge, norm in zip(self.edges, self.norms, strict=True):
                 ends = linear(stages[-1], edge.weight)  # type: ignore[arg-type]
-                stages.append(functional.leaky_relu_(norm(edge_max(ends, index, packing)), 0.2))
+                stages.append(normed_edge_max(ends, index, packing, norm, 0.2))  # type: ignore[arg-type]
         return stages[1:]
 
     def member_logits(self, points: Tensor, mask: Tensor | None = None) -> Tensor:
