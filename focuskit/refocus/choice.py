@@ -28,7 +28,7 @@ _FEWEST = 20  # samples to try anything on
 _FIT, _CLEAN, _DAMAGED = 128, 400, 420  # the most samples for a trial's profile, and of each kind to try it on
 _GLANCE = 12  # samples of each corruption that rank the influences
 _FINALISTS = 2
-_MOST_COST = 0.003  # on clean samples
+_MOST_COST = 0.005  # on clean samples
 _CLEAN_WEIGHT = 2  # clean input is the usual case
 _FEWEST_OF_A_CLASS = 20
 _LEVELS = (3, 5, 2, 4)
@@ -86,16 +86,19 @@ def choose(
     tried = [
         (finalist, _try(finalist, name, batches, truth)) for finalist, name in track(candidates, "trying policies")
     ]
-    best = _best(tried, len(tried_on))
+    # One near-tie may fall the other way, but not in a model of two classes, of which one may be rare.
+    binary = _is_binary(first.network.output, finalists[0].readings[0].logits)
+    slack = 0.0 if binary else max(_MOST_COST, 1 / len(tried_on))
+    best = _best(tried, slack)
     for addition in trials.additions:
         finalist, name = (best[0], f"{best[1].policy}+{addition}") if best else (finalists[0], addition)
         tried.append((finalist, _try(finalist, name, batches, truth)))
-        best = _best(tried, len(tried_on))
+        best = _best(tried, slack)
 
     reason = "It wins on damaged samples at no clear cost on clean ones."
     if best is None:
         reason = "Repair is off, since no policy clearly won on damaged samples without a cost on clean ones."
-    elif _one_sided(readers[0].network.output, finalists[0].readings[0].logits):
+    elif binary and finalists[0].readings[0].logits.argmax(dim=1).bincount(minlength=2).min() < _FEWEST_OF_A_CLASS:
         best, reason = (
             None,
             "Repair is off, since the samples hardly show one of the two classes, which it might erase.",
@@ -201,12 +204,12 @@ def _nearness(output: Output, logits: Tensor, reference: Tensor, mask: Tensor) -
     return 1 - _over_elements(output, distance, mask)
 
 
-def _best(tried: Sequence[tuple[_Finalist, Trial]], count: int) -> tuple[_Finalist, Trial] | None:
-    """The best of the policies that win. Of the `count` clean samples, one near-tie may fall the other way."""
+def _best(tried: Sequence[tuple[_Finalist, Trial]], slack: float) -> tuple[_Finalist, Trial] | None:
+    """The best of the policies that win. They may lose `slack` of the accuracy on clean samples."""
 
     def wins(trial: Trial) -> bool:
         gains = trial.interval[0] > 0 and trial.damaged.accuracy >= 0
-        return gains and trial.clean.probability >= -_MOST_COST and trial.clean.accuracy >= -_MOST_COST - 1 / count
+        return gains and trial.clean.probability >= -_MOST_COST and trial.clean.accuracy >= -slack - 1e-9
 
     def merit(pair: tuple[_Finalist, Trial]) -> float:
         damaged, clean = pair[1].damaged, pair[1].clean
@@ -215,11 +218,8 @@ def _best(tried: Sequence[tuple[_Finalist, Trial]], count: int) -> tuple[_Finali
     return max((pair for pair in tried if wins(pair[1])), key=merit, default=None)
 
 
-def _one_sided(output: Output, logits: Tensor) -> bool:
-    """Whether a detector was shown too few of one class. Its rare class may rightly rest on one element."""
-    if logits.shape[-1] != 2 or output.per_element or output.multi_label:
-        return False
-    return int(output.labels(logits).bincount(minlength=2).min()) < _FEWEST_OF_A_CLASS
+def _is_binary(output: Output, logits: Tensor) -> bool:
+    return logits.shape[-1] == 2 and not (output.per_element or output.multi_label)
 
 
 def _source(reader: Reader) -> dict:

@@ -16,7 +16,8 @@ class Trials:
 
     Attributes:
         influences: providers that read a layer. A model without one is given `saliency`.
-        policies: at most one is chosen, of these and of the next two.
+        policies: at most one is chosen, of these and of the next two. A gate above 2 lies beyond what
+            a trial's few samples can place, so it would act otherwise under the final profile.
         blind_policies: those that hardly depend on the influence, and are tried with the best one only.
         surprise_policies: the same for those that need a detector of surprise.
         additions: steps that are then tried after it, one at a time.
@@ -25,7 +26,7 @@ class Trials:
 
     corruptions: Mapping[str, Corruption]
     influences: Sequence[str] = ("argmax", "feature-sum", "surprise")
-    policies: Sequence[str] = ("gated:2", "gated:3", "above:2/outlying:3", "above:3/outlying:3")
+    policies: Sequence[str] = ("gated:2", "above:2/outlying:3")
     blind_policies: Sequence[str] = ()
     surprise_policies: Sequence[str] = ("flagged/surprising", "flagged/surprising:3", "flagged/surprising/mean")
     additions: Sequence[str] = ()

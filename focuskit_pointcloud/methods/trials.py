@@ -23,7 +23,7 @@ def point_trials(network: Network, generic: Trials) -> Trials:
     return Trials(
         corruptions=generic.corruptions if output.per_element else own,
         influences=("votes-off-surface", "argmax"),
-        policies=("gated:2", "gated:3"),
+        policies=("gated:2", "gated"),
         blind_policies=("above:2/sor", "above:1/median-or", "gated+above:1/median-or", "median-or"),
         surprise_policies=("flagged/surprising:3",),
         additions=("turn/mean",),
