@@ -55,3 +55,4 @@ nav:
       - Attacks: results/attacks.md
       - Defenses: results/defenses.md
       - Speed: results/speed.md
+      - What has not been run: results/not-run.md

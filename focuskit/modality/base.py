@@ -24,7 +24,7 @@ from focuskit.refocus import policies
 from focuskit.refocus.calibration import THINNED
 from focuskit.refocus.policy import Edit, Policy
 from focuskit.refocus.refocuser import Refocuser
-from focuskit.refocus.steps import Step
+from focuskit.refocus.steps import TrainingStep
 from focuskit.support.errors import FocuskitError
 from focuskit.support.registry import check_stored, choose
 from focuskit.verdict.detector import Detector
@@ -56,7 +56,7 @@ class Modality(ABC):
     architectures: Mapping[str, Callable[..., nn.Module]] = {}
     shipped: Mapping[str, Path] = {}
     recipes: Mapping[str, Recipe] = {"default": Recipe()}
-    steps: Mapping[str, Callable[..., Step]] = {}
+    steps: Mapping[str, Callable[..., TrainingStep]] = {}
     policies: Mapping[str, Callable[..., Policy | Edit]] = {}
     detectors: Sequence[Detector] = ()
     sources: Mapping[str, Source] = {}

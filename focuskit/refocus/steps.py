@@ -21,7 +21,7 @@ class TrainingBatch(NamedTuple):
     progress: float = 1.0
 
 
-Step = Callable[[TrainingBatch, Reader], TrainingBatch]
+TrainingStep = Callable[[TrainingBatch, Reader], TrainingBatch]
 
 
 @dataclass(frozen=True)
@@ -96,4 +96,4 @@ class TrainOnMost(TrainOnLeast):
     sign = -1
 
 
-STEPS: dict[str, Callable[..., Step]] = {"refocus": TrainOnShare, "refocus-mixed": TrainOnMixedShares}
+STEPS: dict[str, Callable[..., TrainingStep]] = {"refocus": TrainOnShare, "refocus-mixed": TrainOnMixedShares}

@@ -20,7 +20,8 @@ def inert(cell: object) -> object:
 
 def records_csv(records: Iterable[Mapping[str, object]]) -> str:
     """Rows with the same keys."""
-    writer = csv.writer(text := io.StringIO())
+    text = io.StringIO()
+    writer = csv.writer(text)
     for at, record in enumerate(records):
         rows: list[Iterable[object]] = [record.values()] if at else [record.keys(), record.values()]
         for row in rows:

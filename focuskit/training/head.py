@@ -14,7 +14,7 @@ from focuskit.modality.measures import MeasurePrior
 from focuskit.network import Network
 from focuskit.network.protocols import OffersFeatures
 from focuskit.refocus.reader import Reader
-from focuskit.refocus.steps import Step, TrainingBatch
+from focuskit.refocus.steps import TrainingBatch, TrainingStep
 from focuskit.support.errors import FocuskitError
 from focuskit.support.progress import track
 
@@ -42,7 +42,7 @@ def last_layer(module: nn.Module, classes: int) -> tuple[str, nn.Linear]:
     return fitting[-1]
 
 
-def fit_head(reader: Reader, samples: Samples, steps: Sequence[Step], classes: int) -> HeadFit:
+def fit_head(reader: Reader, samples: Samples, steps: Sequence[TrainingStep], classes: int) -> HeadFit:
     """Set the network's last layer from these samples, each seen as it is and a few times through the steps.
 
     Every class counts the same. Cross-validation chooses the penalty and the scale of the logits, and
@@ -78,7 +78,9 @@ def fit_prior(samples: Samples, logits: Tensor, held: Tensor) -> MeasurePrior | 
     return MeasurePrior.fit(measures, labels, classes).model_copy(update={"weight": weight}) if weight else None
 
 
-def _features(reader: Reader, layer: str, samples: Samples, steps: Sequence[Step], views: int, classes: int) -> Tensor:
+def _features(
+    reader: Reader, layer: str, samples: Samples, steps: Sequence[TrainingStep], views: int, classes: int
+) -> Tensor:
     """The layer's input `(M, views, C)` in float64. The first view is the sample as it is."""
     network, rows = reader.network, []
     for part in track(list(samples.batches(32)), "reading features"):

@@ -17,7 +17,7 @@ from focuskit.data.samples import Samples
 from focuskit.modality.recipe import Recipe, hold_out, part_of, rate_share
 from focuskit.network import Network
 from focuskit.refocus.refocuser import Refocuser
-from focuskit.refocus.steps import STEPS, Step, TrainingBatch
+from focuskit.refocus.steps import STEPS, TrainingBatch, TrainingStep
 from focuskit.support import distributed, registry
 from focuskit.support.errors import FocuskitError
 from focuskit.support.progress import track
@@ -51,7 +51,7 @@ class _Voters(nn.Module):
             return self.network.member_logits(elements, mask)
 
 
-def build_steps(recipe: Recipe, known: Mapping[str, Callable[..., Step]] | None) -> list[Step]:
+def build_steps(recipe: Recipe, known: Mapping[str, Callable[..., TrainingStep]] | None) -> list[TrainingStep]:
     """The recipe's steps as objects. `known` holds those that it names beyond the core's."""
     parts, known = map(part_of, recipe.steps), {**STEPS, **(known or {})}
     return [registry.build("training step", part, known) if isinstance(part, str) else part for part in parts]
@@ -67,7 +67,7 @@ def train(
     samples: Samples,
     recipe: Recipe,
     *,
-    steps: Mapping[str, Callable[..., Step]] | None = None,
+    steps: Mapping[str, Callable[..., TrainingStep]] | None = None,
     state_file: Path | None = None,
     on_epoch: Callable[[Epoch], None] | None = None,
 ) -> list[Epoch]:
@@ -132,7 +132,7 @@ def _run_epoch(
     voters: nn.Module,
     training: Samples,
     recipe: Recipe,
-    chain: list[Step],
+    chain: list[TrainingStep],
     optimizer: torch.optim.Optimizer,
     classes: int,
     number: int,

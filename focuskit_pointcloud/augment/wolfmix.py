@@ -3,18 +3,18 @@
 import torch
 from torch import Tensor
 
-from focuskit.refocus.refocuser import Refocuser
+from focuskit.refocus.reader import Reader
 from focuskit.refocus.steps import TrainingBatch
 from focuskit_pointcloud.augment.pointwolf import pointwolf
 from focuskit_pointcloud.augment.rsmix import rsmix
 
 
-def warp(batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
+def warp(batch: TrainingBatch, reader: Reader) -> TrainingBatch:
     """PointWOLF."""
     return batch._replace(elements=pointwolf(_filled(batch), torch.default_generator))
 
 
-def mix(batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
+def mix(batch: TrainingBatch, reader: Reader) -> TrainingBatch:
     """RSMix with probability one half. The targets are mixed as the points are."""
     if torch.rand(()) < 0.5:
         return batch

@@ -1,4 +1,4 @@
-"""The methods that the Refocusing paper compares: their policies, training steps and networks."""
+"""The methods that the Refocusing paper compares: their training steps and networks."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,20 +6,14 @@ from torch import nn
 
 from focuskit.network.committee import Committee
 from focuskit.refocus.pointguard import TrainOnSubset
-from focuskit.refocus.policy import Policy
-from focuskit.refocus.steps import Step, TrainOnLeast, TrainOnMost
+from focuskit.refocus.steps import TrainingStep, TrainOnLeast, TrainOnMost
 from focuskit.support import registry
 from focuskit.support.errors import FocuskitError
 from focuskit_pointcloud.methods import epic
-from focuskit_pointcloud.methods.feature_space import FeatureFiltered, FeatureSpace, TrainFiltered
+from focuskit_pointcloud.methods.feature_space import FeatureFiltered, TrainFiltered
 from focuskit_pointcloud.methods.hardening import TrainOnAttacked, thin
 
-POLICIES: dict[str, Callable[..., Policy]] = {
-    "epic": epic.Epic,
-    "epic-refocus": epic.EpicRefocus,
-    "feature-space": FeatureSpace,
-}
-STEPS: dict[str, Callable[..., Step]] = {
+STEPS: dict[str, Callable[..., TrainingStep]] = {
     "epic": lambda: epic.train_on_samples,
     "epic-refocus": lambda: epic.train_with_refocusing,
     "pgd": TrainOnAttacked,

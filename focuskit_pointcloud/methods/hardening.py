@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from focuskit.network.hooks import evaluating
 from focuskit.refocus.filter import random_subset
-from focuskit.refocus.refocuser import Refocuser
+from focuskit.refocus.reader import Reader
 from focuskit.refocus.steps import TrainingBatch
 from focuskit.support.errors import FocuskitError, whole
 
@@ -16,12 +16,12 @@ _RAMP = 0.2
 _TRAVEL = 1.6
 
 
-def thin(batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
+def thin(batch: TrainingBatch, reader: Reader) -> TrainingBatch:
     """Cut 70% of the clouds to a random 25% to 80% of their points."""
     sizes = batch.mask.sum(dim=1)
     cut, draws = torch.rand(2, len(sizes), device=sizes.device)
     shares = torch.where(cut < _CUT, _LEAST_KEPT + (_MOST_KEPT - _LEAST_KEPT) * draws, 1)
-    counts = (shares * sizes).round().long().clamp(min=refocuser.network.min_elements)
+    counts = (shares * sizes).round().long().clamp(min=reader.network.min_elements)
     return batch._replace(mask=random_subset(batch.mask, counts))
 
 
@@ -43,17 +43,17 @@ class TrainOnAttacked:
         if not (0 < self.epsilon <= 1 and 0 < self.share <= 1):
             raise FocuskitError(f"the bound and the share must lie in (0, 1], got {self.epsilon} and {self.share}")
 
-    def __call__(self, batch: TrainingBatch, refocuser: Refocuser) -> TrainingBatch:
+    def __call__(self, batch: TrainingBatch, reader: Reader) -> TrainingBatch:
         chosen = torch.rand(len(batch.mask), device=batch.mask.device) < self.share
         if not chosen.any():
             return batch
         points, mask, targets = batch.elements[chosen], batch.mask[chosen], batch.targets[chosen]
         bound = self.epsilon * min(1.0, batch.progress / _RAMP)
         offsets = torch.empty_like(points).uniform_(-bound, bound)
-        with evaluating(refocuser.network.module), torch.enable_grad():
+        with evaluating(reader.network.module), torch.enable_grad():
             for _ in range(self.steps):
                 offsets.requires_grad_()
-                loss = functional.cross_entropy(refocuser.network.logits(points + offsets, mask), targets)
+                loss = functional.cross_entropy(reader.network.logits(points + offsets, mask), targets)
                 slope = torch.autograd.grad(loss, offsets)[0]
                 offsets = (offsets.detach() + _TRAVEL * bound / self.steps * slope.sign()).clamp(-bound, bound)
         elements = batch.elements.clone()

@@ -47,7 +47,9 @@ class Images(Modality):
         return open_photos(Path(name), self.framing, self.card.classes if self.card else ())
 
     def open_foreign(self, name: str, layer: str | None) -> Model | None:
-        if not (source := repository(name, hub.MODELS)) or not (family := hub.family(source)):
+        source = repository(name, hub.MODELS)
+        family = hub.family(source) if source else None
+        if not source or not family:
             return None
         module = hub.load(source, layer)
         card = ModelCard(

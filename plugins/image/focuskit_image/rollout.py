@@ -18,7 +18,8 @@ class AttentionRollout(InfluenceProvider):
     """
 
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
-        if (attend := getattr(network.module, "logits_and_attention", None)) is None:
+        attend = getattr(network.module, "logits_and_attention", None)
+        if attend is None:
             raise FocuskitError(f"rollout needs a transformer, and {type(network.module).__name__} has no attention")
         logits, attention, places = attend(elements, mask)
         scores = rollout(attention).gather(1, places)

@@ -28,7 +28,8 @@ def corruption(edit: Edit, vocabulary: Vocabulary) -> Corruption:
         for ids, valid, label in zip(samples.elements, samples.valid, samples.labels.tolist(), strict=True):
             damaged = torch.zeros_like(ids[valid], dtype=torch.bool)
             ids = ids[valid]
-            if words := vocabulary.words(ids):  # a text of unknown characters has none, and stays
+            words = vocabulary.words(ids)
+            if words:  # a text of unknown characters has none, and stays
                 edited = edit(words, label, level, random)
                 ids, owners = vocabulary.encode_words([word for word, _ in edited])
                 damaged = torch.tensor([marked for _, marked in edited])[owners]
@@ -54,7 +55,8 @@ def trigger(telling: Callable[[], dict[int, list[str]]]) -> Edit:
     """Inserts a run of `level` words that tell of another class."""
 
     def edit(words: list[str], label: int, level: int, random: np.random.Generator) -> list[tuple[str, bool]]:
-        if not (others := [pool for other, pool in telling().items() if other != label]):
+        others = [pool for other, pool in telling().items() if other != label]
+        if not others:
             raise FocuskitError("trigger words need training texts of at least two classes")
         return _insert(words, random.choice(others[random.integers(len(others))], level).tolist(), random)
 

@@ -49,7 +49,8 @@ class Texts(Modality):
         return open_sentences(Path(name), self.vocabulary, self.card.classes if self.card else ())
 
     def open_foreign(self, name: str, layer: str | None) -> Model | None:
-        if not (source := repository(name, hub.MODELS)) or not hub.holds_text_model(source):
+        source = repository(name, hub.MODELS)
+        if not source or not hub.holds_text_model(source):
             return None
         vocabulary = hub.vocabulary(source)
         module = hub.load(source, vocabulary, layer)
@@ -67,7 +68,8 @@ class Texts(Modality):
         return asdict(self.vocabulary())
 
     def read_input(self, path: Path, card: ModelCard, seed: int = 0) -> list[Input]:
-        if not (texts := read_texts(path)):
+        texts = read_texts(path)
+        if not texts:
             raise FocuskitError(f"{path} holds no text")
         vocabulary = Vocabulary(**card.convention)
         return [Input(vocabulary.encode(text), name=str(number)) for number, text in texts.items()]
