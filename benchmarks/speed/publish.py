@@ -20,6 +20,7 @@ PAGE = tables.DOCS / "results" / "speed.md"
 def publish(name, columns, rows, note="", *, device="cpu", trial=False, **measured):
     """Print a table. Unless it is a trial, store it with what was `measured`, and write it into the page."""
     cpu = f"{torch.get_num_threads()} of {os.cpu_count()} {platform.machine()} CPU threads"
+    cpu = "one thread, as CPU time" if torch.get_num_threads() == 1 else cpu
     machine = torch.cuda.get_device_name(device) if torch.device(device).type == "cuda" else cpu
     setting = f"Measured on {machine}, with PyTorch {torch.__version__}."
     result = {"note": f"{note} {setting}".strip(), "columns": columns, "rows": rows, **measured}

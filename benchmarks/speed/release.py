@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 import torch
 
 import focuskit
@@ -26,20 +27,26 @@ from focuskit.loading import find_data
 from focuskit.refocus.steps import TrainingBatch, TrainOnMixedShares
 from focuskit_pointcloud.models import ARCHITECTURES
 
-_TRAINING_CLOUDS = {"compact": 202, "dgcnn": 101}  # whole batches of 32 are left once 5% are held out
+_TRAINING_CLOUDS = {"compact": 102, "dgcnn": 68}  # whole batches of 32 are left once 5% are held out
 _ANSWERING = """
 import json, time, numpy, torch, focuskit
 refocuser, clouds = focuskit.open_model("default", "cpu").refocuser(), torch.from_numpy(numpy.load("clouds.npy"))
+clock = time.perf_counter if torch.get_num_threads() > 1 else time.process_time
 def best(batches):
     times = []
     for _ in range(4):
-        start = time.perf_counter()
+        start = clock()
         for batch in batches:
             refocuser(batch)
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times) / len(clouds)
 print(json.dumps([best([clouds]), best(clouds[:, None])]))
 """
+
+
+def read(child):
+    """Read the clock that `timing.clock` would, for a running child."""
+    return time.perf_counter() if torch.get_num_threads() > 1 else sum(psutil.Process(child.pid).cpu_times()[:2])
 
 
 def epoch_seconds(python, folder, architecture):
@@ -48,7 +55,7 @@ def epoch_seconds(python, folder, architecture):
     with tempfile.TemporaryDirectory(dir=folder) as own:
         command = [python, "-m", "focuskit", "refocus-train", *words, "--epochs", "3", "--out", "model.safetensors"]
         with subprocess.Popen(command, cwd=own, stdout=subprocess.PIPE, text=True) as child:
-            ends = (time.perf_counter() for line in child.stdout if line.startswith("epoch"))
+            ends = (read(child) for line in child.stdout if line.startswith("epoch"))
             start, end = next(ends), next(ends)
             child.kill()
     return end - start

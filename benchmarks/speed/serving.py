@@ -43,7 +43,7 @@ def threads(count):
 
 
 def thread_counts():
-    return sorted({1, os.cpu_count()})
+    return sorted({1, torch.get_num_threads()})
 
 
 def one_by_one(call, clouds):
@@ -68,18 +68,17 @@ def peers(clouds, rounds):
     ours, plain, few = focuskit.open_model("dgcnn", "cpu").network.module, PlainDGCNN().eval(), clouds[:4]
     plain.load_state_dict(ours.state_dict())
     graph = torch.onnx.export(plain, (few[:1],), dynamo=True, verbose=False).model_proto.SerializeToString()
-    refocuser, rows, measured = focuskit.open_model("default", "cpu").refocuser(), [], {}
+    refocuser, rows = focuskit.open_model("default", "cpu").refocuser(), []
     with tempfile.TemporaryDirectory() as folder:
         export(refocuser, Path(folder, "default.onnx"))
         file = Path(folder, "default.onnx").read_bytes()
-    with threads(os.cpu_count()) as count:
-        calls = {"DGCNN": ours, "plain": plain, "plain in onnxruntime": in_onnxruntime(graph)}
-        calls |= {"plain under torch.compile": torch.compile(plain), "the default model": refocuser}
-        calls |= {"its exported file": in_onnxruntime(file)}
-        measured = interleaved({name: one_by_one(call, few) for name, call in calls.items()}, rounds)
+    calls = {"DGCNN": ours, "plain": plain, "plain in onnxruntime": in_onnxruntime(graph)}
+    calls |= {"plain under torch.compile": torch.compile(plain), "the default model": refocuser}
+    calls |= {"its exported file": in_onnxruntime(file)}
+    measured = interleaved({name: one_by_one(call, few) for name, call in calls.items()}, rounds)
     for what, against in [*(("DGCNN", name) for name in calls if "plain" in name), tuple(calls)[-2:]]:
         each = [milliseconds(measured[name], len(few)) for name in (what, against)]
-        rows.append([what, against, count, *each, ratio(measured[against], measured[what])])
+        rows.append([what, against, torch.get_num_threads(), *each, ratio(measured[against], measured[what])])
     return _COLUMNS | {"times as fast": ""}, rows, f"A round is {len(few)} clouds, one at a time.", measured
 
 
@@ -111,7 +110,12 @@ def alone(clouds, rounds):
         for pair in (list(calls)[:2], list(calls)[2:]):
             each = [milliseconds(times[name], BATCH) for name in pair]
             rows.append([*pair, count, *each, ratio(*map(times.get, pair), digits=2)])
-    return _COLUMNS | {"times as long": ""}, sorted(rows, reverse=True), f"A round is {BATCH} clouds.", measured
+    return (
+        _COLUMNS | {"times as long": ""},
+        sorted(rows, reverse=True),
+        f"A round is {BATCH} clouds, and one thread is timed in CPU time.",
+        measured,
+    )
 
 
 def first(clouds, rounds):
@@ -141,7 +145,7 @@ def shares(call):
     }
     with threads(1):
         call()
-        with cProfile.Profile(time.perf_counter) as profile:
+        with cProfile.Profile(time.process_time, builtins=False) as profile:
             total = seconds(call)
     spent = {(Path(file).name, name): row[3] for (file, _, name), row in pstats.Stats(profile).stats.items()}
     found = {group: sum(spent.get(each, 0) for each in members) / total for group, members in groups.items()}

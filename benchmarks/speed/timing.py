@@ -8,13 +8,21 @@ import psutil
 import torch
 
 
+def clock(device="cpu"):
+    """Read CPU time, with that of ended children, if torch has one thread: other programs then disturb less."""
+    if torch.device(device).type != "cpu" or torch.get_num_threads() > 1:
+        return time.perf_counter()
+    children = psutil.Process().cpu_times()
+    return time.process_time() + children.children_user + children.children_system
+
+
 def seconds(call, device="cpu"):
     """Time one call, to the end of the work it queued."""
-    start = time.perf_counter()
+    start = clock(device)
     call()
     if torch.device(device).type == "cuda":
         torch.cuda.synchronize()
-    return time.perf_counter() - start
+    return clock(device) - start
 
 
 def interleaved(calls, rounds, device="cpu"):
