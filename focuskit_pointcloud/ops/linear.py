@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 from focuskit.kernels import backend
 
@@ -62,6 +63,6 @@ class _AnyRows(torch.autograd.Function):
         if ctx.needs_input_grad[1]:
             most = len(x) - len(x) % _ROW_STEP
             images, gradients = _images(x[:most], _IMAGES), _images(grad[:most], _IMAGES)
-            to_weight = torch.nn.grad.conv2d_weight(images, (*weight.shape, 1, 1), gradients)[:, :, 0, 0]
+            to_weight = conv2d_weight(images, (*weight.shape, 1, 1), gradients)[:, :, 0, 0]
             to_weight = to_weight + grad[most:].T @ x[most:]
         return to_x, to_weight, grad.sum(dim=0) if ctx.needs_input_grad[2] else None

@@ -20,8 +20,8 @@ def octant_max(x: Tensor, octants: Tensor, packing: Packing) -> Tensor:
     match backend(x):
         case "plain":
             x = x if packing.valid is None else x.where(packing.valid.flatten()[:, None], 0)
-            cells = (8 * packing.owner + octants)[:, None].expand_as(x)
-            return x.new_zeros(8 * shape[0], shape[2]).scatter_reduce(0, cells, x, "amax").view(shape)
+            places = (8 * packing.owner + octants)[:, None].expand_as(x)
+            return x.new_zeros(8 * shape[0], shape[2]).scatter_reduce(0, places, x, "amax").view(shape)
         case "numba":
             rows, cells, bounds = array(x), array(8 * packing.owner + octants), packing.bounds
             tops = np.zeros((8 * shape[0], shape[2]), np.float32)
