@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -70,11 +71,8 @@ def predict(
             read = model.modality.read_input(Path(file) if is_file else _array(source), model.card, seed, **options)
             for sample in [read] if isinstance(read, Input) else read:
                 name = legible(file if sample.name is None else f"{file}:{sample.name}")
-                with (
-                    seeded(refocuser.network.device, seed)
-                    if refocuser.policy.random
-                    else refocuser.network.running(seed)
-                ):
+                draws = seeded(refocuser.network.device, seed) if refocuser.policy.random else nullcontext()
+                with draws, refocuser.network.running(seed):
                     predictions.append(_predict(name, sample, model, refocuser, views))
         except (FocuskitError, OSError) as error:
             cause = " ".join(str(error).split()) + install_hint(Path(file))

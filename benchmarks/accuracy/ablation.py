@@ -2,8 +2,7 @@
 
     python -m benchmarks.accuracy.ablation [INFLUENCE,POLICY ...]
 
-Each cloud meets each corruption once, at a level that goes round from 1 to 5. Without arguments,
-the table is stored and written into docs/results/default-model.md.
+Each cloud meets each corruption once, at a level that goes round from 1 to 5.
 """
 
 import argparse
@@ -11,7 +10,7 @@ import argparse
 import numpy as np
 import torch
 
-from benchmarks.tables import DOCS, RESULTS, markdown, store, write_into
+from benchmarks.tables import markdown
 from focuskit import open_data, open_model
 from focuskit.modality.recipe import hold_out
 from focuskit.refocus.calibration import with_profile
@@ -67,13 +66,9 @@ def table(result, shown):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("rows", nargs="*")
-    names = parser.parse_args().rows
-    result = measure(names or ROWS)
-    print(table(result, ["clean", *MODELNET_C]))
-    if not names:
-        store(RESULTS / "default-model" / "ablation.json", result)
-        write_into(DOCS / "results" / "default-model.md", "ablation", table(result, ["clean"]))
+    parser.add_argument("rows", nargs="*", default=ROWS)
+    result = measure(parser.parse_args().rows)
+    print(f"{result['clouds']} validation clouds\n\n{table(result, ['clean', *MODELNET_C])}")
 
 
 if __name__ == "__main__":

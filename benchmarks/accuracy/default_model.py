@@ -1,8 +1,7 @@
 """The corruption tables of docs/results/default-model.md.
 
     python -m benchmarks.accuracy.default_model modelnetc
-    python -m benchmarks.accuracy.default_model unseen --limit 500
-    python -m benchmarks.accuracy.default_model gdanet --limit 200 --model GDANet_ModelNet40_93.4.t7
+    python -m benchmarks.accuracy.default_model unseen --limit 200
     python -m benchmarks.accuracy.default_model tables
 
 Each run stores its figures, and `tables` writes the page from all that are stored.
@@ -19,12 +18,12 @@ from focuskit.results.document import Estimate
 from focuskit_pointcloud.corruptions import UNSEEN
 
 FOLDER, PAGE = RESULTS / "default-model", DOCS / "results" / "default-model.md"
-RUNS = {"modelnetc": None, "unseen": UNSEEN, "gdanet": None}
+RUNS = {"modelnetc": None, "unseen": UNSEEN}
 FIELDS = {"data", "influence", "policy", "seed", "samples", "plain", "refocused", "corruptions", "steps"}
 
 
-def run(name, model, limit):
-    analysis = analyze(model, "modelnetc", limit=limit, corruptions=RUNS[name], policy="upright:2", examples=0)
+def run(name, limit):
+    analysis = analyze("default", "modelnetc", limit=limit, corruptions=RUNS[name], examples=0)
     result = analysis.model_dump(mode="json", include=FIELDS) | {"clouds": len(analysis.indices)}
     baseline = load_row("dgcnn/vanilla")
     if analysis.plain.mce is not None and (analysis.data, analysis.seed) == (baseline.title, baseline.budget.seed):
@@ -37,16 +36,14 @@ def run(name, model, limit):
     store(FOLDER / f"{name}.json", result)
 
 
-def summary_table(results):
+def summary_table(result):
     fields = {"clean_accuracy": ("clean accuracy", ".1%"), "corrupted_accuracy": ("corrupted accuracy", ".1%")}
     fields |= {"mce": ("mCE, published DGCNN", ".3f"), "own_mce": ("mCE, our DGCNN", ".3f")}
-    rows = []
-    for title, result in results.items():
-        for side in ("plain", "refocused"):
-            own = result[side]
-            cells = [Estimate(value=own[field], interval=own[f"{field}_interval"]) for field in fields]
-            rows.append([f"{title}, {side}", result["clouds"], *cells])
-    return markdown({"model": "", "clouds a set": ",", **dict(fields.values())}, rows)
+    rows = [
+        [side, *(Estimate(value=result[side][field], interval=result[side][f"{field}_interval"]) for field in fields)]
+        for side in ("plain", "refocused")
+    ]
+    return markdown({f"{result['samples']:,} clouds": "", **dict(fields.values())}, rows)
 
 
 def corruption_table(result, clean=True):
@@ -61,8 +58,8 @@ def corruption_table(result, clean=True):
 
 
 def tables():
-    own, unseen, gdanet = (load(FOLDER / f"{name}.json") for name in RUNS)
-    write_into(PAGE, "summary", summary_table({"default": own, "GDANet": gdanet}))
+    own, unseen = (load(FOLDER / f"{name}.json") for name in RUNS)
+    write_into(PAGE, "summary", summary_table(own))
     write_into(PAGE, "modelnetc", corruption_table(own))
     write_into(PAGE, "unseen", corruption_table(unseen, clean=False))
 
@@ -70,13 +67,12 @@ def tables():
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("job", choices=[*RUNS, "tables"])
-    parser.add_argument("--model", default="default")
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
     if arguments.job == "tables":
         tables()
     else:
-        run(arguments.job, arguments.model, arguments.limit)
+        run(arguments.job, arguments.limit)
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ def analyze(
         name, level = wanted[number]
         samples = test.sample(limit, seed) if name == CLEAN else data.corrupted(name, level, seed, limit)
         samples = model.relabelled(within(samples, refocuser.network.max_elements), data)
-        with seeded(refocuser.network.device, seed, number):
+        with seeded(refocuser.network.device, seed, number), refocuser.network.running(seed):
             result, worst = run_set(refocuser, samples, name, level, examples)
         result.examples = _examples(model, samples, worst, MOST_BYTES // len(wanted))
         return result
