@@ -138,7 +138,11 @@ def shares(call):
     groups = {
         "matmuls": [("linear.py", "linear")],
         "finding neighbours": [("knn.py", "_select"), ("knn.py", "_knn_coordinates")],
-        "maxima and pooling": [("edge_max.py", "edge_max"), ("octant_max.py", "octant_max"), ("pool.py", "pool")],
+        "maxima and pooling": [
+            ("edge_max.py", "activated_edge_max"),
+            ("octant_max.py", "octant_max"),
+            ("pool.py", "pool"),
+        ],
         "influence": [("argmax.py", "argmax_votes"), ("influence.py", "scores")],
         "verdict": [("judge.py", "measure"), ("judge.py", "__call__")],
         "policy": [("compose.py", "apply")],
@@ -163,7 +167,12 @@ def profiles(clouds, rounds):
     }
     columns = {"share of": ""} | dict.fromkeys(found["DGCNN, one cloud"], ".0%")
     rows = [[name, *(share or None for share in each.values())] for name, each in found.items()]
-    return columns, rows, f"Each is a profile of {BATCH} clouds, on one thread.", {}
+    return (
+        columns,
+        rows,
+        f"Each is a profile of {BATCH} clouds, and the profiler adds to the share of small operations.",
+        {},
+    )
 
 
 @torch.no_grad()
