@@ -112,7 +112,7 @@ def table(results):
         sets = result["clean"], result["damaged"]
         accuracies = [f"{np.mean(each['plain']):.1%} to {np.mean(each['refocused']):.1%}" for each in sets]
         flags = [tables.rate(sum(each["flagged"]), len(each["flagged"])) for each in sets]
-        count, policy = len(sets[0]["plain"]), f"`{result['policy']}`"
+        count, policy = len(sets[0]["plain"]), result["policy"]
         rows.append([TITLES[name], count, *accuracies, won_back(result), *flags, policy, result["calibration_seconds"]])
         if "plain_miou" in sets[0]:
             overlaps = [f"{each['plain_miou']:.1%} to {each['refocused_miou']:.1%}" for each in sets]
