@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch import nn
 
-from focuskit import FocuskitError, Refocuser, Verdict
+from focuskit import Refocuser, Verdict
 from focuskit.listed import Listed, labelled_files
 from focuskit.refocus.presets import Trim
 from focuskit.support import hints
@@ -61,8 +61,7 @@ def test_gradients_at_the_embedding_match_the_closed_form(name):
     result = Refocuser(bag, influence=name, embedding="words")(ids, mask)
     expected = (bag.words(ids) * bag.head.weight[result.plain_logits.argmax(dim=1), None]).abs().sum(dim=2) * mask
     torch.testing.assert_close(result.influence, expected)
-    with pytest.raises(FocuskitError, match="embedding="):
-        Refocuser(bag, influence=name)(ids, mask)
+    torch.testing.assert_close(Refocuser(bag, influence=name)(ids, mask).influence, expected)  # the layer is found
 
 
 def test_trim_touches_only_over_focused_samples():

@@ -30,8 +30,8 @@ def argmax_votes(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     match backend(features):
         case "numba":
             votes, nearness = np.zeros(mask.shape, np.float32), np.zeros(mask.shape, np.float32)
-            rows, valid = array(features), array(mask)
-            spread(lambda b: _count(rows[b], valid[b], votes[b], nearness[b]), range(len(mask)))
+            rows, present = array(features), array(mask)
+            spread(lambda b: _count(rows[b], present[b], votes[b], nearness[b]), range(len(mask)))
             return torch.from_numpy(votes), torch.from_numpy(nearness)
         case "triton":
             from focuskit.influence import argmax_triton

@@ -4,7 +4,8 @@ import pickle
 import re
 import warnings
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +114,7 @@ def _unpickled(path: Path, replaced: list[str]) -> object:
         stand_ins: list[Any] = [(_Ignored if _is_value(name) else _Container, name) for name in replaced]
         try:
             # torch warns of the pickle protocol in any file that is no pickle
-            with torch.serialization.safe_globals(stand_ins), warnings.catch_warnings(action="ignore"):
+            with _allowing_only(stand_ins), warnings.catch_warnings(action="ignore"):
                 return torch.load(path, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:
             named = re.search(r"GLOBAL (\S+)", str(error))
@@ -124,6 +125,18 @@ def _unpickled(path: Path, replaced: list[str]) -> object:
                 raise _holds_code(path, named[1]) from error
             replaced.append(name)
     raise _holds_code(path, replaced[0])
+
+
+@contextmanager
+def _allowing_only(stand_ins: list[Any]) -> Iterator[None]:
+    """Libraries such as PyTorch Geometric allow classes of their own, which would get no stand-in."""
+    others = torch.serialization.get_safe_globals()
+    torch.serialization.clear_safe_globals()
+    try:
+        with torch.serialization.safe_globals(stand_ins):
+            yield
+    finally:
+        torch.serialization.add_safe_globals(others)
 
 
 def _is_value(name: str) -> bool:

@@ -92,7 +92,9 @@ class Settings(dict):
 )
 def test_objects_beside_the_weights_are_passed_over(tmp_path, beside):
     torch.save({"state_dict": STATE, "args": argparse.Namespace(value=beside)}, tmp_path / "last.ckpt")
-    torch.testing.assert_close(read_weights(tmp_path / "last.ckpt"), STATE)
+    with torch.serialization.safe_globals([defaultdict]):  # as some libraries do when they are imported
+        torch.testing.assert_close(read_weights(tmp_path / "last.ckpt"), STATE)
+        assert defaultdict in torch.serialization.get_safe_globals()
 
 
 @pytest.mark.parametrize("prefix", ["", "model.", "model._orig_mod.", "learner.backbone."])

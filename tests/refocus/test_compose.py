@@ -60,7 +60,7 @@ def test_objects_and_spellings_share_one_name():
 
 
 def test_a_result_says_what_was_done_to_each_sample():
-    result = calibrated([quiet, Step(Swap(), Flagged())])(one_loud())
+    result = calibrated([quiet, Step(Swap(), Flagged())], rule=focuskit.CalibratedRule(false_alarm=0.002))(one_loud())
     assert result.edits == [(), ("dropped", "swapped")] and result.flagged.tolist() == [False, True]
     assert not result.reasons[0] and result.reasons[1]
     assert result.logits[0].equal(result.plain_logits[0])

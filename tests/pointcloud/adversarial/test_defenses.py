@@ -69,9 +69,8 @@ def test_defenses_wrap_a_foreign_module(toy, spec):
             return self.out(self.lift(x).amax(dim=2))
 
     network = Network(Own(), "lift", input_channels="first")
-    logits = defend(Model("own", network, toy.model.card, toy.model.modality), spec, toy.data, fit_steps=1)(
-        toy.points[:2]
-    )
+    card = toy.model.card.model_copy(update={"panel": None})
+    logits = defend(Model("own", network, card, toy.model.modality), spec, toy.data, fit_steps=1)(toy.points[:2])
     assert logits.shape == (2, 4) and logits.isfinite().all()
 
 
