@@ -63,7 +63,7 @@ def read(path: Path | str) -> Scan:
 
 def read_all(path: Path | str) -> list[Scan]:
     """Every scan in a file: one, or `M` for an array of shape `(M, N, 3)`."""
-    return _parts(_open(Path(path)))
+    return _open(Path(path)).parts()
 
 
 def read_array(array: np.ndarray) -> list[Scan]:
@@ -71,7 +71,7 @@ def read_array(array: np.ndarray) -> list[Scan]:
     from focuskit_pointcloud.io.arrays import InMemory
 
     with np.errstate(all="ignore"):
-        return _parts(_finished(InMemory(np.asarray(array))))
+        return _finished(InMemory(np.asarray(array))).parts()
 
 
 def write(path: Path | str, points: np.ndarray, attributes: Columns | None = None) -> list[str]:
@@ -144,12 +144,6 @@ def _open(path: Path) -> Scan:
     except Exception as error:  # the libraries raise anything on a damaged file
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:120]
         raise FocuskitError(f"{path}: damaged, or not a {suffix_of(path)} file ({cause})") from error
-
-
-def _parts(scan: Scan) -> list[Scan]:
-    if scan.clouds == 1:
-        return [scan]
-    return [Scan.of(points, scan.up) for points in np.split(scan.points, scan.clouds)]
 
 
 def _finished(scan: Scan) -> Scan:

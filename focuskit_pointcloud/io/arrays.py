@@ -46,6 +46,14 @@ class _Arrays(Scan):
             return None
         return array_references.axis_of(self.arrays[key], self.count, self.axis)
 
+    def parts(self) -> list[Scan]:
+        if self.clouds == 1:
+            return [self]
+        parts: list[Scan] = [InMemory(cloud) for cloud in self.arrays[self.main]]
+        for part, points in zip(parts, np.split(self.points, self.clouds), strict=True):
+            part.points, part.frame = points, self.frame
+        return parts
+
     def has_faces(self) -> bool:
         return any(array_references.are_cells(key, values, len(self.points)) for key, values in self.arrays.items())
 

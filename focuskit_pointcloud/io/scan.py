@@ -76,6 +76,10 @@ class Scan:
                 return finite & ~zero
         return finite
 
+    def parts(self) -> list["Scan"]:
+        """Each cloud of a file that holds several, or else this scan alone."""
+        return [self]
+
     def has_faces(self) -> bool:
         """Whether the rows are the corners of faces."""
         return False

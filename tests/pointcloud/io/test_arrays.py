@@ -92,3 +92,9 @@ def test_an_array_in_memory_reads_as_its_file_would():
     assert len(io.read_array(np.stack([MAP, MAP]))) == 2
     with pytest.raises(FocuskitError, match="no array of numbers with shape"):
         io.read_array(MAP[:, :2])
+
+
+def test_each_cloud_of_a_batch_keeps_its_further_columns():
+    batch = np.random.default_rng(0).random((2, 40, 4))
+    for cloud, scan in zip(batch, io.read_array(batch), strict=True):
+        np.testing.assert_array_equal(np.stack(list(scan.columns().values()), axis=1), cloud)
