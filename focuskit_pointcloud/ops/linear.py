@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -14,6 +15,10 @@ _ROW_STEP = 128
 _IMAGES = 16  # on one thread, torch gives a convolution to oneDNN only from this batch size on
 _LEAST_CHANNELS = 32
 _MANY_ROWS = 8192  # from here on, generating code costs less than the copies that rounding needs
+
+# glibc gives freed memory back to the system until it has seen one large block freed, and the page faults that follow
+# take a third of a batch's time. This block is never touched, and is just under the largest size that counts.
+np.empty(31 * 2**20, np.uint8)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
