@@ -1,6 +1,6 @@
 """This version against an earlier one: training, the default model, and starting up.
 
-python -m benchmarks.speed.release PYTHON [--rounds 3] [--trial] [versions] [training]
+python -m benchmarks.speed.release PYTHON [versions] [training] [--rounds 3] [--trial]
 
 PYTHON is the interpreter of an environment that holds the earlier version. The two take turns, each in processes of
 its own. `training` is a profile of this version alone. Each part is stored as release-PART; see `publish`.
