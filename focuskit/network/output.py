@@ -76,7 +76,7 @@ class Output:
     def confidence(self, logits: Tensor, mask: Tensor | None = None) -> Tensor:
         """The probability `(B,)` of the answer: that of the least sure label, or the mean over the elements."""
         sure = logits.abs().sigmoid().amin(dim=-1) if self.multi_label else logits.softmax(dim=-1).amax(dim=-1)
-        return self._over_elements(sure, mask)
+        return self.over_elements(sure, mask)
 
     def agreement(self, logits: Tensor, labels: Tensor, mask: Tensor | None = None) -> Tensor:
         """The share `(B,)` of each sample's answers that equal `labels`. A negative label is left out."""
@@ -85,10 +85,10 @@ class Output:
             raise FocuskitError(f"the labels have shape {tuple(labels.shape)}, expected {tuple(answers.shape)}")
         right = (answers == labels).float()
         if self.multi_label:
-            return self._over_elements(right.mean(dim=-1), mask)
+            return self.over_elements(right.mean(dim=-1), mask)
         if not self.per_element:
             return right
-        return self._over_elements(right, labels >= 0 if mask is None else mask & (labels >= 0))
+        return self.over_elements(right, labels >= 0 if mask is None else mask & (labels >= 0))
 
     def mean(self, first: Tensor, second: Tensor) -> Tensor:
         """The logits of the mean of two answers' probabilities, at the mean level of the two."""
@@ -106,9 +106,10 @@ class Output:
             score = logits[..., 1].where(answers.bool(), -logits[..., 1])
         else:
             score = logits.gather(-1, answers[..., None])[..., 0]
-        return self._over_elements(score, mask)
+        return self.over_elements(score, mask)
 
-    def _over_elements(self, values: Tensor, mask: Tensor | None) -> Tensor:
+    def over_elements(self, values: Tensor, mask: Tensor | None) -> Tensor:
+        """One value `(B,)` for each sample: the mean over its valid elements, if there is a value for each."""
         if not self.per_element:
             return values
         if mask is None:

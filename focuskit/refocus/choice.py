@@ -190,18 +190,14 @@ def _support(output: Output, logits: Tensor, labels: Tensor, mask: Tensor) -> Te
     else:
         own = probabilities.gather(-1, labels.clamp(min=0)[..., None])[..., 0]
         counted = mask & (labels >= 0) if output.per_element else mask
-    return _over_elements(output, own, counted)
-
-
-def _over_elements(output: Output, values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum(dim=1) / mask.sum(dim=1).clamp(min=1) if output.per_element else values
+    return output.over_elements(own, counted)
 
 
 def _nearness(output: Output, logits: Tensor, reference: Tensor, mask: Tensor) -> Tensor:
     """One less the total variation between two answers' probabilities, `(B,)`."""
     gaps = (output.probabilities(logits.float()) - output.probabilities(reference.float())).abs()
     distance = gaps.mean(dim=-1) if output.multi_label else gaps.sum(dim=-1) / 2
-    return 1 - _over_elements(output, distance, mask)
+    return 1 - output.over_elements(distance, mask)
 
 
 def _best(tried: Sequence[tuple[_Finalist, Trial]], slack: float) -> tuple[_Finalist, Trial] | None:

@@ -72,9 +72,10 @@ def calibrate(
     model.card.influence, model.card.policy, model.card.evidence = given.provider.name, given.policy.name, None
     named = given.provider if influence is not None else None
 
-    split, samples = "train", model.held_out(data).sample(limit, seed)
+    held_out = model.held_out(data)
+    split, samples = "train", held_out.sample(limit, seed)
     options = {"limit": limit, "corruptions": model.trial_damage(data)}
-    trained = model.trained_on(data) and len(model.held_out(data)) == len(data.split("train"))
+    trained = model.trained_on(data) and len(held_out) == len(data.split("train"))
     profile = model.calibrate(samples, named, seed, given.policy, trained=trained, **options)
     test = model.relabelled(data.split("test"), data)
     if _flags_too_many(model, named, test.sample(min(limit or _CHECKED, _CHECKED), seed)):
