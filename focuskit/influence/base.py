@@ -9,6 +9,7 @@ from torch import Tensor
 from focuskit.kernels.chunks import in_parts
 from focuskit.network import Network
 from focuskit.support.parts import Part
+from focuskit.verdict.judge import Judge
 
 
 class Influence(NamedTuple):
@@ -30,9 +31,15 @@ class InfluenceProvider(Part, ABC):
 
     Attributes:
         reentrant: several threads may be in `measure` at once; see `focuskit.kernels.chunks.in_parts`.
+        follows_layer: it reads the network's own layer, so calibration tries it at each.
     """
 
     reentrant = False
+    follows_layer = True
+
+    def given(self, judge: Judge) -> "InfluenceProvider":
+        """The provider to use beside this judge. One that needs to know what is normal takes it from there."""
+        return self
 
     @abstractmethod
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:

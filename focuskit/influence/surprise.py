@@ -19,6 +19,7 @@ class SurpriseInfluence(InfluenceProvider):
 
     keyword = Surprise.kind
     reentrant = True
+    follows_layer = False
     detectors: Sequence[Surprise] = ()
 
     def given(self, judge: Judge) -> "SurpriseInfluence":

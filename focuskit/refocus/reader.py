@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from focuskit.influence import InfluenceProvider
-from focuskit.influence.surprise import SurpriseInfluence
 from focuskit.kernels.chunks import in_parts
 from focuskit.kernels.memo import Memory, remembering
 from focuskit.network import Network
@@ -92,9 +91,8 @@ class Reader:
 
     def examine(self, elements: Tensor, mask: Tensor, layers: Sequence[str]) -> tuple[Evidence, Tensor]:
         """The evidence on a few samples, with the features of these layers, and the influence's tie-break."""
-        provider = self.provider.given(self.judge) if isinstance(self.provider, SurpriseInfluence) else self.provider
         with self.network.recording(layers) as features:
-            influence, tiebreak, logits = provider(self.network, elements, mask)
+            influence, tiebreak, logits = self.provider.given(self.judge)(self.network, elements, mask)
         if not logits.isfinite().all():
             raise FocuskitError("the model gave NaN or infinite logits")
         return Evidence(

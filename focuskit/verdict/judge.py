@@ -90,17 +90,24 @@ class Judge:
         score, verdict, p_value = (torch.from_numpy(column).to(sizes.device) for column in columns)
         by_focus = [_VERDICT_REASONS[each] for each in columns[1]]
         if self.panel is None:
-            return Judgement(score, verdict, p_value, verdict != Verdict.IN, by_focus, p_value)
+            return Judgement(score, verdict, p_value, self.flags(verdict, p_value), by_focus, p_value)
         with torch.autocast(sizes.device.type, enabled=False):
             joint, normal = self.panel.to(sizes.device).weigh(measured["scores"], score, sizes, measured["answers"])
-        flagged, others = joint <= self.false_alarm, [each.reason for each in self.panel.detectors]
+        others = [each.reason for each in self.panel.detectors]
         sides = [_OVER_FOCUSED if each > 0 else _UNDER_FOCUSED for each in normal_focus]
-        rows = zip(flagged.tolist(), normal.tolist(), sides, strict=True)
+        rows = zip((joint <= self.false_alarm).tolist(), normal.tolist(), sides, strict=True)
         reasons = [_reasons(scores, [side, *others]) if odd else () for odd, scores, side in rows]
-        if isinstance(self.rule, SigmaRule):  # the paper's rule flags whatever it calls out of focus
-            flagged = flagged | (verdict != Verdict.IN)
+        if isinstance(self.rule, SigmaRule):
             reasons = [tuple(dict.fromkeys(first + second)) for first, second in zip(reasons, by_focus, strict=True)]
-        return Judgement(score, verdict, p_value, flagged, reasons, joint, measured.get("surprise"))
+        return Judgement(score, verdict, p_value, self.flags(verdict, joint), reasons, joint, measured.get("surprise"))
+
+    def flags(self, verdict: Tensor, joint_p_value: Tensor) -> Tensor:
+        """Which samples `(B,)` are flagged. The paper's rule also flags whatever it calls out of focus."""
+        out_of_focus = verdict != Verdict.IN.value
+        if self.panel is None:
+            return out_of_focus
+        odd = joint_p_value <= self.false_alarm
+        return odd | out_of_focus if isinstance(self.rule, SigmaRule) else odd
 
     def fit(
         self,

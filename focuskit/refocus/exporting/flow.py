@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from focuskit.data.batch import full_mask
 from focuskit.influence import InfluenceProvider
-from focuskit.influence.surprise import SurpriseInfluence
 from focuskit.refocus.compose import Step, edited
 from focuskit.refocus.exporting.network import Placeholder, as_given
 from focuskit.refocus.exporting.tracing import blaming
@@ -19,7 +18,6 @@ from focuskit.verdict.entropy import focus
 from focuskit.verdict.judge import Judge, Judgement
 from focuskit.verdict.panel import answers_of
 from focuskit.verdict.profile import FocusProfile
-from focuskit.verdict.rules import SigmaRule
 
 _BEYOND = 1e6  # in standard deviations; the normal score is a straight line out there
 
@@ -31,7 +29,7 @@ class _TracedReader(Reader):
 
     def __init__(self, network: Placeholder, provider: InfluenceProvider, judge: Judge, size: int) -> None:
         assert judge.profile is not None
-        super().__init__(network, provider.given(judge) if isinstance(provider, SurpriseInfluence) else provider, judge)
+        super().__init__(network, provider.given(judge), judge)
         self.knots, self.scores = _normal_scores(judge.profile, size)
         self.under, self.over = judge.rule.bounds(judge.profile, size)
 
@@ -50,14 +48,11 @@ class _TracedReader(Reader):
         verdict = (focused >= self.over).long() - (focused <= self.under).long()
         p_value = torch.erfc(score.float().abs() / 2**0.5)
         if panel is None:
-            return Judgement(score, verdict, p_value, verdict != 0, [()], p_value)
+            return Judgement(score, verdict, p_value, self.judge.flags(verdict, p_value), [()], p_value)
         with blaming(f"one of the detectors ({', '.join(dict.fromkeys(each.kind for each in panel.detectors))})"):
             scores, surprise = panel.measure(evidence)
         joint = panel.weigh(scores, score, evidence.mask.sum(dim=1), answers_of(evidence))[0]
-        flagged = joint <= self.judge.false_alarm
-        if isinstance(self.judge.rule, SigmaRule):
-            flagged = flagged | (verdict != 0)
-        return Judgement(score, verdict, p_value, flagged, [()], joint, surprise)
+        return Judgement(score, verdict, p_value, self.judge.flags(verdict, joint), [()], joint, surprise)
 
 
 def _normal_scores(profile: FocusProfile, size: int) -> tuple[Tensor, Tensor]:
