@@ -56,3 +56,7 @@ nav:
       - Defenses: results/defenses.md
       - Speed: results/speed.md
       - What has not been run: results/not-run.md
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
