@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from focuskit.data.batch import along
 from focuskit.kernels.memo import remembering
 from focuskit.refocus.combine import Replace
 from focuskit.refocus.policy import Combine, Draft, Edit, Outcome, Policy, Stage, When
@@ -71,9 +70,7 @@ class Step(Stepwise):
                 return draft, changed
             elements, mask = draft.elements.clone(), draft.mask.clone()
             elements[chosen], mask[chosen] = edited(self.edit, draft.rows(chosen))
-        changed = (mask != draft.mask).any(dim=1)
-        if elements is not draft.elements:
-            changed |= ((elements != draft.elements) & along(mask, elements)).flatten(1).any(dim=1)
+        changed = changed_samples(draft, elements, mask)
         return Draft(draft.reader, elements, mask, first, fresh=False) if changed.any() else draft, changed
 
 
@@ -90,6 +87,14 @@ class Chain(Stepwise):
     @property
     def steps(self) -> Sequence[Step]:
         return [step for policy in self.policies for step in policy.steps]
+
+
+def changed_samples(draft: Draft, elements: Tensor, mask: Tensor) -> Tensor:
+    """Which samples `(B,)` differ from the draft's, in their mask or in an element that stays."""
+    differs = mask != draft.mask
+    if elements is not draft.elements:
+        differs = differs | ((elements != draft.elements).reshape(*mask.shape, -1).any(dim=2) & mask)
+    return differs.any(dim=1)
 
 
 @torch.no_grad()

@@ -12,7 +12,6 @@ from focuskit import influence as providers
 from focuskit.data.dataset import Corruption
 from focuskit.data.samples import Samples
 from focuskit.influence import InfluenceProvider
-from focuskit.influence.surprise import SurpriseInfluence
 from focuskit.network import Network
 from focuskit.refocus import policies
 from focuskit.refocus.calibration import CALIBRATION_SAMPLES, THINNED, passes
@@ -223,7 +222,7 @@ class Refocuser(Reader):
         return [
             Reader(each, provider, judge)
             for provider in influences
-            for each in ([network] if isinstance(provider, SurpriseInfluence) else networks)  # it reads all layers
+            for each in (networks if provider.follows_layer else [network])
         ]
 
 
