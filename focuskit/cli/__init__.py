@@ -41,7 +41,7 @@ def _show_version(asked: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Measure, flag and repair over- and under-focus in neural networks."""
+    """Flag damaged, foreign or hostile input to a PyTorch model, and repair its answer."""
 
 
 for _name, _module in _COMMANDS.items():

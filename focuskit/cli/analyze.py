@@ -27,7 +27,7 @@ def command(
     csv: outputs.Csv = None,
     examples: Annotated[
         int | None,
-        Option(min=0, metavar="N", help="Samples of each set for the page. [default: 16 with --html, else 0]"),
+        Option(min=0, metavar="N", help="Keep N samples of each set to draw. [default: 16 with --html, else 0]"),
     ] = None,
     min_accuracy: Annotated[
         float | None, Option(min=0, max=1, metavar="RATE", help=f"{_FAILS} refocused clean accuracy is lower.")
@@ -35,14 +35,19 @@ def command(
     min_corrupted_accuracy: Annotated[
         float | None, Option(min=0, max=1, metavar="RATE", help=f"{_FAILS} refocused corrupted accuracy is lower.")
     ] = None,
-    max_mce: Annotated[float | None, Option(min=0, metavar="CE", help=f"{_FAILS} refocused mCE is higher.")] = None,
+    max_mce: Annotated[
+        float | None, Option(min=0, metavar="CE", help=f"{_FAILS} the refocused mean corruption error is higher.")
+    ] = None,
     max_flagged: Annotated[
-        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_FAILS} more of the clean set is flagged.")
+        float | None, Option(min=0, max=1, metavar="RATE", help=f"{_FAILS} a larger share of the clean set is flagged.")
     ] = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
-    """Accuracy and focus per corruption, plain and refocused."""
+    """Measure a model on clean and on damaged data.
+
+    For each corruption, it prints the accuracy before and after refocusing, and the share that is flagged.
+    """
     from focuskit.evaluation.analyze import EXAMPLES, analyze
     from focuskit.evaluation.limits import Limits
     from focuskit.loading import open_data, open_model

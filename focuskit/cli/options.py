@@ -8,25 +8,40 @@ from typer import Option
 from focuskit.support.errors import FocuskitError
 from focuskit.support.files import write_text
 
-Model = Annotated[str, Option(metavar="M", help="A checkpoint file or the name of a shipped model.")]
-Layer = Annotated[str | None, Option(metavar="NAME", help="The layer with a feature vector per element.")]
+Model = Annotated[
+    str, Option(metavar="M", help="A shipped model, a checkpoint, or your own module:factory[,weights=FILE].")
+]
+Layer = Annotated[str | None, Option(metavar="NAME", help="The layer to read features at. By default it is found.")]
 Data = Annotated[str, Option(metavar="D", help="A data set's name (see `focuskit data list`) or path.")]
-Limit = Annotated[int | None, Option(min=1, metavar="N", help="Use a seeded sample of N from each set.")]
+Limit = Annotated[int | None, Option(min=1, metavar="N", help="Use only N samples of each set, chosen by --seed.")]
 Influence = Annotated[
     str | None,
-    Option(metavar="NAME", help="Such as argmax, votes-off-surface, feature-sum, saliency, or your own module:name."),
+    Option(
+        metavar="NAME",
+        help="How to measure what each element counts for, such as argmax, surprise, saliency or your own "
+        "module:name. By default it is the model's.",
+    ),
 ]
 Policy = Annotated[
     str | None,
-    Option(metavar="NAME", help="How to refocus, such as gated, sor, flagged/sor, none or your own module:name."),
+    Option(
+        metavar="NAME",
+        help="How to repair an input, such as none, gated, flagged/sor or your own module:name. "
+        "By default it is the model's.",
+    ),
 ]
 Corruptions = Annotated[
-    list[str] | None, Option("--corruption", metavar="NAME", help="Instead of the data's own suite; may be repeated.")
+    list[str] | None,
+    Option("--corruption", metavar="NAME", help="Use this corruption, not the data's own; may be repeated."),
 ]
 FalseAlarm = Annotated[float | None, Option(metavar="RATE", help="The share of clean inputs to flag. [default: 0.05]")]
-Alpha = Annotated[float | None, Option(metavar="SD", help="The paper's rule: over-focus this far above the mean.")]
-Beta = Annotated[float | None, Option(metavar="SD", help="The paper's rule: under-focus this far below the mean.")]
-Seed = Annotated[int, Option(min=0, metavar="N", help="Fixes every random choice.")]
+Alpha = Annotated[
+    float | None, Option(metavar="SD", help="Call focus high from this many standard deviations above the clean mean.")
+]
+Beta = Annotated[
+    float | None, Option(metavar="SD", help="Call focus low from this many standard deviations below the clean mean.")
+]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of every random choice.")]
 Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, cuda:1, or auto for a GPU if there is one.")]
 Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Write the result as JSON.")]
 

@@ -3,7 +3,7 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
@@ -25,8 +25,13 @@ class Finding(StrEnum):
     changed = "changed"
 
 
+_STATES = {"over": "over-focused", "under": "under-focused", "flagged": "flagged", "changed": "changed by refocusing"}
+
+
 def command(
-    files: Annotated[list[Path], Argument(metavar="FILE...", readable=False, help="Files of the model's modality.")],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", readable=False, help="The point clouds, photos, texts or clips.")
+    ],
     *,
     model: options.Model = "default",
     up: Up = None,
@@ -38,10 +43,13 @@ def command(
     beta: options.Beta = None,
     fail_on: Annotated[
         list[Finding] | None,
-        Option(help="Exit with status 3 on this verdict, a flag or a changed class; may be repeated."),
+        Option(
+            help="Exit with status 3 if any file is over- or under-focused, is flagged, or has its class "
+            "changed by refocusing; may be repeated."
+        ),
     ] = None,
     max_flagged: Annotated[
-        float | None, Option(min=0, max=1, metavar="RATE", help="Exit with status 3 if more files are flagged.")
+        float | None, Option(min=0, max=1, metavar="RATE", help="Exit with status 3 if a larger share is flagged.")
     ] = None,
     json: options.Json = None,
     html: outputs.Html = None,
@@ -49,13 +57,17 @@ def command(
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
-    """Class, flag and what refocusing changes, for each file."""
+    """Classify files, and flag those that look odd.
+
+    For each file, it prints the class, the reasons for a flag, and what refocusing changed.
+    """
     from focuskit.loading import open_model
     from focuskit.predict import predict
     from focuskit.report.terminal import print_prediction
 
     outputs.check_apart([*files, model], json=json, html=html, csv=csv)
-    rule, watched = options.rule(false_alarm, alpha, beta), set(fail_on or ())
+    rule = options.rule(false_alarm, alpha, beta)
+    watched = set(fail_on or ())
     opened = open_model(model, device, layer)
     if (watched - {Finding.changed} or max_flagged is not None) and opened.refocuser(influence).profile is None:
         raise FocuskitError(
@@ -74,10 +86,21 @@ def command(
         print(f"error: {failure.error}", file=sys.stderr)
     if result.failures:
         raise Exit(1)
-    for each in result.predictions:
-        if watched & {each.verdict, "flagged" if each.flagged else None, "changed" if each.changed else None}:
-            raise Exit(3)
-    flagged = sum(bool(each.flagged) for each in result.predictions)
-    if max_flagged is not None and not flagged / len(result.predictions) <= max_flagged:
-        print(f"failed: {flagged:,} of {len(result.predictions):,} files are flagged", file=sys.stderr)
+    failures = _failed_gates(result.predictions, watched, max_flagged)
+    if failures:
+        print(*(f"failed: {failure}" for failure in failures), sep="\n", file=sys.stderr)
         raise Exit(3)
+
+
+def _failed_gates(predictions: list[Any], watched: set[Finding], max_flagged: float | None) -> list[str]:
+    """Say which of `--fail-on` and `--max-flagged` the predictions fail."""
+    counts = {
+        Finding.over: sum(each.verdict == "over" for each in predictions),
+        Finding.under: sum(each.verdict == "under" for each in predictions),
+        Finding.flagged: sum(bool(each.flagged) for each in predictions),
+        Finding.changed: sum(each.changed for each in predictions),
+    }
+    failed = {finding for finding in watched if counts[finding]}
+    if max_flagged is not None and not counts[Finding.flagged] / len(predictions) <= max_flagged:  # NaN fails too
+        failed.add(Finding.flagged)
+    return [f"{counts[each]:,} of {len(predictions):,} files are {_STATES[each]}" for each in Finding if each in failed]

@@ -7,6 +7,8 @@ from typer import Option
 
 from focuskit.cli import options, outputs
 
+_RECIPE = "[default: the recipe's]"
+
 
 def command(
     *,
@@ -15,7 +17,7 @@ def command(
     ] = None,
     data: options.Data,
     out: Annotated[Path, Option(metavar="FILE", help="The checkpoint to write.")],
-    epochs: Annotated[int | None, Option(min=0, metavar="N", help="Instead of the recipe's.")] = None,
+    epochs: Annotated[int | None, Option(min=0, metavar="N", help=f"Passes over the data. {_RECIPE}")] = None,
     limit: options.Limit = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
     plain: Annotated[bool, Option("--plain", help="Train without refocusing.")] = False,
@@ -24,17 +26,17 @@ def command(
         str | None, Option(metavar="NAME", help="A schedule and methods, such as paper+epic+wolfmix.")
     ] = None,
     step: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Instead of the recipe's steps on each batch; may be repeated.")
+        list[str] | None, Option(metavar="NAME", help=f"What is done to each batch; may be repeated. {_RECIPE}")
     ] = None,
-    batch_size: Annotated[int | None, Option(min=1, metavar="N", help="Instead of the recipe's.")] = None,
-    learning_rate: Annotated[float | None, Option(metavar="RATE", help="Instead of the recipe's.")] = None,
+    batch_size: Annotated[int | None, Option(min=1, metavar="N", help=f"Samples a batch. {_RECIPE}")] = None,
+    learning_rate: Annotated[float | None, Option(metavar="RATE", help=f"The highest rate. {_RECIPE}")] = None,
     influence: options.Influence = None,
     policy: options.Policy = None,
     json: options.Json = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
-    """Train a model and store it with its focus profile."""
+    """Train a model, or teach one new classes, and calibrate it."""
     from focuskit.training.job import refocus_train
     from focuskit.training.loop import Epoch
 

@@ -12,7 +12,7 @@ from focuskit.support.guard import guard
 
 
 def command(
-    runs: Annotated[list[Path], Argument(metavar="RUN.json...", readable=False, help="Saved results of one command.")],
+    runs: Annotated[list[Path], Argument(metavar="RUN.json...", readable=False, help="Files that --json wrote.")],
     *,
     html: outputs.Html = None,
     export: Annotated[Path | None, Option(metavar="DIR", help="Write each figure and table as files.")] = None,
@@ -23,7 +23,10 @@ def command(
     csv: outputs.Csv = None,
     json: options.Json = None,
 ) -> None:
-    """Show a saved run, or compare several, without recomputing."""
+    """Show a saved run, or compare several.
+
+    It needs neither the model nor the data.
+    """
     from focuskit.report.runs import open_runs
     from focuskit.report.terminal import print_report
 

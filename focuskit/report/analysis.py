@@ -17,8 +17,14 @@ def analysis_report(analysis: Analysis) -> Report:
     """Give the findings, the figures, the tables and the worst samples."""
     run = Measures(analysis)
     runs = {analysis.model: run}
-    errors, by_focus = plots.errors(runs), plots.accuracy_by_focus(run)
-    figures = [plots.accuracy(runs), errors or by_focus, plots.histograms(run), plots.shifts(runs), errors and by_focus]
+    figures = (
+        plots.accuracy(runs),
+        plots.errors(runs),
+        plots.shifts(runs),
+        plots.accuracy_by_focus(run),
+        plots.histograms(run),
+        plots.levels(runs),
+    )
     tables = (
         scores.overall(run),
         scores.corruptions(run),
@@ -34,7 +40,7 @@ def analysis_report(analysis: Analysis) -> Report:
         stats=_stats(analysis),
         settings=settings(analysis) | inferred(analysis),
         terms=analysis_terms(analysis),
-        figures=[figure for figure in (*figures, plots.levels(runs)) if figure],
+        figures=[figure for figure in figures if figure],
         tables=[table for table in tables if table],
         browser=samples.browser(runs),
     )

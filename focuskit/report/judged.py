@@ -35,9 +35,11 @@ def flag_text(flagged: bool | None, reasons: Sequence[str]) -> str:
     return f"Flagged, so do not rely on this answer. {reason_sentences(reasons)}".strip() if flagged else ""
 
 
-def verdict_text(verdict: str, flagged: bool | None) -> str:
-    """Name a focus verdict. A flagged sample is never called `in focus`, which would read as praise."""
-    return "usual, but other checks object" if flagged and verdict == "in" else _VERDICTS[verdict]
+def focus_text(focus: float, verdict: str, flagged: bool | None, p_value: float, expected: float) -> str:
+    """Write a focus with its verdict. A flagged sample is never called `in focus`, which would read as praise."""
+    name = "usual, but other checks object" if flagged and verdict == "in" else _VERDICTS[verdict]
+    chance = f"p < {words.LEAST_P}" if p_value < words.LEAST_P else f"p = {p_value:.2g}"
+    return f"{focus:.3f}: {name} ({chance}; clean inputs have {expected:.3f})"
 
 
 def edit_text(edits: Sequence[str], kept: int, size: int, changed: bool) -> str:
@@ -54,10 +56,9 @@ def edit_text(edits: Sequence[str], kept: int, size: int, changed: bool) -> str:
 
 def done_text(edits: Sequence[str], kept: int, size: int, changed: bool) -> str:
     """Say on a sample's card what refocusing did."""
-    unseen = set(edits) - {"dropped"} if edits else changed
-    return f"Refocusing {edit_text(edits, kept, size, changed)}." + (
-        " Both views show the input as it came." if unseen else ""
-    )
+    text = f"Refocusing {edit_text(edits, kept, size, changed)}."
+    moved = any(edit != "dropped" for edit in edits) if edits else changed
+    return f"{text} Both views show the input as it came." if moved else text
 
 
 def judged_tags(

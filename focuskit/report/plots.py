@@ -39,26 +39,25 @@ def errors(runs: Runs) -> Figure | None:
     """Plot CE for each corruption beside the published rows, if there is a baseline."""
     own = []
     for run, side, style in _sides(runs):
-        summary, scores = (
-            getattr(run.analysis, side),
-            {row.name: getattr(row, side) for row in run.analysis.corruptions},
-        )
+        summary = getattr(run.analysis, side)
+        scores = {row.name: getattr(row, side) for row in run.analysis.corruptions}
         found: dict[str, Point] = {name: (each.ce, None) for name, each in scores.items() if each.ce is not None}
-        own.append((found | ({} if summary.mce is None else {"mCE": (summary.mce, summary.mce_interval)}), style))
-    analyses = [run.analysis for run in runs.values() if run.analysis.baseline]
+        if summary.mce is not None:
+            found["mCE"] = summary.mce, summary.mce_interval
+        own.append((found, style))
+    analysis = next((run.analysis for run in runs.values() if run.analysis.baseline), None)
     names = [name for name in (*_names(runs), "mCE") if any(name in found for found, _ in own)]
-    if not names:
+    if not names or analysis is None or analysis.baseline is None:
         return None
     series = [_dots(names, found, style) for found, style in own if found]
-    for at, (method, row) in enumerate(analyses[0].published.items()):
+    for at, (method, row) in enumerate(analysis.published.items()):
         style = {"name": f"{method} (published)", "colour": max(len(runs), 2) + at, "hollow": True}
         series.append(_dots(names, {name: (ce, None) for name, ce in with_mean(row).items()}, style))
     return Figure(
         name="corruption-error",
         title="Corruption error",
-        caption=f"Errors over those of a baseline, so lower is better. "
-        f"The dotted line is {analyses[0].baseline and analyses[0].baseline.name}. "
-        f"Run here on {analyses[0].data}, {len(analyses[0].indices):,} samples a set.",
+        caption=f"Errors are divided by those of a baseline, so lower is better. The dotted line is "
+        f"{analysis.baseline.name}. This run is on {analysis.data}, with {len(analysis.indices):,} samples a set.",
         y_label="corruption error (CE)",
         y_format=".3f",
         panels=[Panel(series=series, categories=names, reference=1, x_tag="Corruption")],
@@ -74,10 +73,8 @@ def shifts(runs: Runs) -> Figure:
     """Plot where each corruption takes focus."""
     names, series = _names(runs), []
     for at, (label, run) in enumerate(runs.items()):
-        found = {
-            name: (shift.value, shift.interval)
-            for name, shift in zip(run.names, map(run.shift, run.names), strict=True)
-        }
+        shifted = {name: run.shift(name) for name in run.names}
+        found = {name: (shift.value, shift.interval) for name, shift in shifted.items()}
         series.append(_dots(names, found, {"name": label if len(runs) > 1 else "mean focus", "colour": at}))
     return Figure(
         name="focus-shift",
@@ -139,7 +136,8 @@ def histograms(run: Measures) -> Figure:
 
 def accuracy_by_focus(run: Measures) -> Figure | None:
     """Plot accuracy in bins of focus, if any is full enough."""
-    (edges, centres, log), series = _bins(run, _BINS // 3), []
+    edges, centres, log = _bins(run, _BINS // 3)
+    series = []
     groups: list[tuple[str | None, Side, dict]] = [(CLEAN, "plain", {"name": "clean, plain"})]
     if run.corruptions:
         groups += [(CORRUPTED, side, {"name": f"corrupted, {side}", "colour": 1 - at}) for at, side in enumerate(SIDES)]

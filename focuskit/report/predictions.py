@@ -100,6 +100,13 @@ def answer_text(answer: Answer) -> str:
     return f"{answer.label} ({words.percent(answer.probability, 0)})"
 
 
+def focus_text(each: Prediction) -> str:
+    """Write a file's focus, with its verdict if the model is calibrated."""
+    if each.verdict is None or each.p_value is None or each.expected_focus is None:
+        return f"{each.focus:.3f}: no verdict without a profile; run `focuskit calibrate`"
+    return judged.focus_text(each.focus, each.verdict, each.flagged, each.p_value, each.expected_focus)
+
+
 def label_counts(prediction: Prediction) -> str:
     """List the labels of an answer of several parts, with their counts if there is one for each element."""
     counts = Counter(prediction.labels).most_common()
@@ -185,12 +192,8 @@ def _row(each: Prediction, names: Mapping[str, str]) -> list[Cell]:
 
 
 def _card(each: Prediction, name: str, classes: list[str]) -> Card:
-    focus = f"{each.focus:.3f}"
-    if each.verdict is not None:
-        verdict = judged.verdict_text(each.verdict, each.flagged)
-        focus += f": {verdict} (p = {each.p_value:.2g}; clean inputs have {each.expected_focus:.3f})"
     labels = "" if each.labels is None else label_counts(each)
-    facts = {"labels": labels, "focus": focus, "input": input_notes(each), "file": each.file}
+    facts = {"labels": labels, "focus": focus_text(each), "input": input_notes(each), "file": each.file}
     before, after = answer_text(each.plain), answer_text(each.refocused)
     return Card(
         title=name,

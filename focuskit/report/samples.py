@@ -97,10 +97,9 @@ def _card(analysis: Analysis, each: SetResult, example: Example, row: _Row, tags
     at, index = example.row, analysis.indices[example.row]
     before, after = (_caption(analysis, each, example, side) for side in SIDES)
     expected = analysis.profile.moments([each.size[at]])[0][0]
-    verdict = judged.verdict_text(row.verdict_name, row.flagged)
     facts = {
         "outcome": str(tags["Outcome"]),
-        "focus": f"{each.focus[at]:.3f}: {verdict} (p = {each.p_value[at]:.2g}; clean inputs have {expected:.3f})",
+        "focus": judged.focus_text(each.focus[at], row.verdict_name, row.flagged, each.p_value[at], expected),
     }
     damaged = example.view.damage()
     if damaged:

@@ -8,7 +8,7 @@ from focuskit.report import judged, scores
 from focuskit.report.analysis import inferred
 from focuskit.report.draw.tables import shown_rows
 from focuskit.report.measures import Measures
-from focuskit.report.predictions import answer_text, input_notes, label_counts
+from focuskit.report.predictions import answer_text, focus_text, input_notes, label_counts
 from focuskit.results.analysis import Analysis
 from focuskit.results.document import Estimate, Report, Table
 from focuskit.results.predictions import Prediction
@@ -33,23 +33,13 @@ def print_analysis(analysis: Analysis) -> None:
 
 def print_prediction(prediction: Prediction) -> None:
     """Print a file's class, why it is flagged, its focus, and what refocusing did."""
-    before, after = answer_text(prediction.plain), answer_text(prediction.refocused)
-    lines = [f"{prediction.file}: {after}" + (", but flagged" if prediction.flagged else "")]
+    lines = [
+        f"{prediction.file}: {answer_text(prediction.refocused)}" + (", but flagged" if prediction.flagged else "")
+    ]
     lines += prediction.reasons
     if prediction.labels is not None:
         lines.append(f"labels: {label_counts(prediction)}")
-    focus = "no verdict without a profile; run `focuskit calibrate`"
-    if prediction.verdict is not None:
-        state = judged.verdict_text(prediction.verdict, prediction.flagged)
-        focus = f"{state} (p = {prediction.p_value:.2g}; clean inputs have {prediction.expected_focus:.3f})"
-    effect = "nothing dropped"
-    if prediction.edits or before != after:
-        done = judged.edit_text(prediction.edits, len(prediction.kept), len(prediction.indices), True)
-        outcome = "changed the class from" if prediction.changed else "kept the class, before"
-        effect = f"{done} and {outcome} {before}"
-        if prediction.labels is not None:
-            effect = f"{done} and changed {'some labels' if prediction.changed else 'no label'}"
-    lines += [f"focus {prediction.focus:.3f}: {focus}", f"refocusing: {effect}"]
+    lines += [f"focus {focus_text(prediction)}", f"refocusing: {_effect(prediction)}"]
     reading = input_notes(prediction)
     if reading:
         lines.append(f"input: {reading}")
@@ -85,6 +75,19 @@ def print_table(table: Table) -> None:
     console.print(grid)
     if table.note:
         _console().print(table.note, style="dim")
+
+
+def _effect(prediction: Prediction) -> str:
+    """Say what refocusing did to a file, and what the answer was without it."""
+    before = answer_text(prediction.plain)
+    if not prediction.edits and before == answer_text(prediction.refocused):
+        return "nothing dropped"
+    done = judged.edit_text(prediction.edits, len(prediction.kept), len(prediction.indices), True)
+    if prediction.labels is not None:
+        return f"{done}, which changed {'some labels' if prediction.changed else 'no label'}"
+    if prediction.changed:
+        return f"{done}, which changed the answer from {before}"
+    return f"{done}; without that, the answer is {before}"
 
 
 def _grid(table: Table, headings: list[str], rows: list[list[str]], padding: int) -> Grid:

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from focuskit.results.document import Estimate
 from focuskit.verdict.rules import Rule, SigmaRule
 
+LEAST_P = 0.001  # a smaller p-value lies beyond what a calibration has seen, so its digits mean little
 STARS = (
     "A star marks a significant difference: its 95% interval excludes zero. Each difference is tested alone, "
     "so up to one in twenty gets a star by chance."

@@ -25,14 +25,14 @@ def command(
     data: options.Data,
     attack: Annotated[str, Option(metavar="NAME", help=_ATTACKS)],
     defense: Annotated[str, Option(metavar="NAME", help=_DEFENSES)] = "none",
-    adaptive: Annotated[bool, Option("--adaptive", help="Attack through the defense (BPDA, EOT).")] = False,
+    adaptive: Annotated[bool, Option("--adaptive", help="Let the attacker know the defense.")] = False,
     targeted: Annotated[bool, Option("--targeted", help="Aim each cloud at a random other class.")] = False,
     setting: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting of the attack; may be repeated.")
     ] = None,
     surrogate: Annotated[str | None, Option(metavar="M", help="Take gradients from this model instead.")] = None,
-    draws: Annotated[int, Option(min=1, metavar="N", help="Draws of a random defense for each gradient.")] = 10,
-    fit_steps: Annotated[int, Option(min=0, metavar="N", help="Batches to fit a trained defense on.")] = 300,
+    draws: Annotated[int, Option(min=1, metavar="N", help="Average a random defense over N draws.")] = 10,
+    fit_steps: Annotated[int, Option(min=0, metavar="N", help="Fit a trained defense on N batches.")] = 300,
     upsampler: Annotated[Path | None, Option(metavar="FILE", help="PU-Net weights for dup-net and causalpc.")] = None,
     limit: options.Limit = None,
     layer: options.Layer = None,
@@ -45,7 +45,7 @@ def command(
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
-    """Success of an adversarial attack on a model and its defense.
+    """Attack a point-cloud model, with or without a defense.
 
     A run that is cut short goes on from its last batch when the same command is given again.
     """

@@ -21,7 +21,10 @@ def command(
     alpha: options.Alpha = None,
     beta: options.Beta = None,
 ) -> None:
-    """Write a point model with its verdict and refocusing as one ONNX file."""
+    """Write a point-cloud model as one ONNX file.
+
+    The file also flags and refocuses its input, and runs without torch.
+    """
     from focuskit_pointcloud.exporting import export
 
     rule = options.rule(false_alarm, alpha, beta)
