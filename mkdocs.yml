@@ -12,7 +12,7 @@ plugins:
             show_bases: false
             merge_init_into_class: true
             members_order: source
-            filters: ["!^_"]
+            filters: ["!^_", "^__call__$"]
             docstring_options: {warnings: false}  # most arguments are explained by their names and types
 nav:
   - Tutorial: index.md

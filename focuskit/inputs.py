@@ -7,7 +7,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Input:
-    """What `Modality.read_input` gives.
+    """One sample that `Modality.read_input` has read from a user's file.
 
     Attributes:
         elements: `(N, ...)`, in the model's convention.
@@ -15,9 +15,9 @@ class Input:
         total: the elements in the file, if the model sees only some of them.
         invalid: those of them left out as NaN or infinite.
         notes: what else was done to the file that its user should know.
-        name: of this sample within a file that holds several, such as its line number.
+        name: the name of this sample within a file that holds several, such as its line number.
         measures: `(K,)`, what the file shows and the elements no longer do, such as an object's size.
-        prior: `(classes,)`, what those say for each class. It is added to the logits.
+        prior: `(classes,)`, the evidence of the `measures` for each class. It is added to the logits.
     """
 
     elements: Tensor

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Listed(Dataset, Generic[T]):
-    """Items with label names, encoded when their split is first asked for.
+    """A data set made from lists of items and their label names. A split is encoded when it is first asked for.
 
     Args:
         test: if None, a fixed random half of `train` is taken.
@@ -40,7 +40,7 @@ class Listed(Dataset, Generic[T]):
 
     @abstractmethod
     def encode(self, item: T) -> Tensor:
-        """One item's elements, `(N, ...)`."""
+        """Give one item's elements, `(N, ...)`."""
 
     def split(self, name: Split) -> Samples:
         if not self.items[name]:

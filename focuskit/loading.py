@@ -34,9 +34,10 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
 
 
 def open_model(name: str | Path | Model, device: str | torch.device = "auto", layer: str | None = None) -> Model:
-    """A shipped model, a checkpoint, or whatever else a modality can open; in eval mode.
+    """Open a model in eval mode, from anything that `--model` takes.
 
-    A model that is open already stays where it is.
+    That is the name of a shipped model, the path of a checkpoint, or your own `module:factory`. A model that is
+    open already is given back as it is, and stays on its device.
     """
     if isinstance(name, Model):
         return name
@@ -100,7 +101,7 @@ def _find_model(name: str, layer: str | None) -> Model:
 
 
 def open_data(name: str | Path | Dataset, modality: Modality) -> Dataset:
-    """The data set with this name or path."""
+    """Open the data set with this name or path. The modality is usually an opened model's, `model.modality`."""
     if isinstance(name, Dataset):
         return name
     data = modality.open_data(str(name))

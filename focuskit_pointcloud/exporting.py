@@ -46,7 +46,7 @@ def export(
     rule: Rule | None = None,
     points: int | None = None,
 ) -> dict[str, Any]:
-    """Write the file, and give its metadata, of which the file holds each value as JSON.
+    """Write the model as one ONNX file, and give its metadata. The file holds each value of that as JSON.
 
     Its input `points` is `(B, N, 3)`, float32, in the model's convention. Its outputs are `logits`
     after the policy, `focus` and `flagged`. A part that cannot be exported is named in a `FocuskitError`.

@@ -20,7 +20,7 @@ def usable(device: torch.device) -> torch.device:
 
 
 def pad(samples: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Samples `(N_i, ...)` of any sizes as one batch and its mask."""
+    """Join samples `(N_i, ...)` of any sizes into a batch `(B, N, ...)` and the mask `(B, N)` of its real elements."""
     if not len(samples):
         raise FocuskitError("there are no samples to pad")
     elements = pad_sequence([torch.as_tensor(sample) for sample in samples], batch_first=True)

@@ -25,15 +25,15 @@ class Baseline(BaseModel):
 
 
 class Dataset(ABC):
-    """What the commands need of `--data`.
+    """A data set with a training split, a test split and corruptions. It is what `--data` opens.
 
     Attributes:
         title: how results name the data.
         classes: class names, by label.
         corruptions: all that can be applied to it.
         suite: those that are run unless others are asked for.
-        levels: of each corruption.
-        baseline: given only if it was measured on this very data.
+        levels: the strengths at which each corruption is applied.
+        baseline: the accuracies that corruption errors are relative to, if they were measured on this very data.
         convention: how its files were read, in the modality's terms. A model trained on it stores that.
         notes: what was inferred while reading it, in plain words.
     """
@@ -49,16 +49,16 @@ class Dataset(ABC):
 
     @abstractmethod
     def split(self, name: Split) -> Samples:
-        """A clean split."""
+        """Give the clean samples of the split `train` or `test`."""
 
     def keep_everything(self) -> None:  # noqa: B027
-        """Before reading, ask for all that the files hold of each element, and not only what most models take."""
+        """Make later reads keep every channel in the files, such as colours, and not only the usual ones."""
 
     def corrupted(self, name: str, level: int, seed: int = 0, limit: int | None = None) -> Samples:
-        """`split("test").sample(limit, seed)` under a corruption."""
+        """Give the samples `split("test").sample(limit, seed)` under a corruption."""
         return self.corrupt(self.split("test").sample(limit, seed), name, level, seed)
 
     def corrupt(self, samples: Samples, name: str, level: int, seed: int = 0) -> Samples:
-        """Any samples under a corruption. Each name, level and seed has its own random stream."""
+        """Apply a corruption to any samples. Each name, level and seed has its own random stream."""
         random = np.random.default_rng([seed, zlib.crc32(name.encode()), level])
         return choose("corruption", name, self.corruptions)(samples, level, random)

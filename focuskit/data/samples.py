@@ -38,19 +38,19 @@ class Samples:
 
     @property
     def valid(self) -> Tensor:
-        """The mask, spelt out."""
+        """The mask `(M, N)` of the valid elements, also where `mask` is None."""
         return full_mask(self.elements, self.mask)
 
     def to(self, device: torch.device) -> Self:
-        """The same samples on that device."""
+        """Give the same samples on that device."""
         return self._map(lambda part: part.to(device))
 
     def batches(self, size: int) -> Iterator[Self]:
-        """All samples in order; the last batch may be short."""
+        """Give all samples in order, in batches of this size. The last batch may be smaller."""
         return (self[at : at + size] for at in range(0, len(self), size))
 
     def sample(self, limit: int | None, seed: int) -> Self:
-        """A seeded choice of at most `limit` samples."""
+        """Choose at most `limit` of the samples at random, from this seed."""
         return self if limit is None else self[sample_indices(len(self), limit, seed)]
 
     def _map(self, change: Callable[[Tensor], Tensor]) -> Self:

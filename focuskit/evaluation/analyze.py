@@ -44,7 +44,7 @@ def analyze(
     seed: int = 0,
     device: str = "auto",
 ) -> Analysis:
-    """Accuracy, focus and flags on each corruption, plain and refocused.
+    """Measure accuracy, focus and flags on the clean test data and under each corruption, before and after refocusing.
 
     A model that is not calibrated for the influence is first calibrated on the data's training split,
     or on half of the data that is given in memory. The caller's own model and refocuser stay as they are.
@@ -53,8 +53,9 @@ def analyze(
         model: a name, a path, an opened model, a `Refocuser` or a module.
         data: a name, a path or a `Dataset`, or in memory whatever `Refocuser.calibrate` takes. Without
             labels, the model's answers on the clean samples count as right.
-        limit: a seeded sample of this many from each set, the same ones in every set.
-        corruptions: instead of the data's own suite, by name or as functions of samples, a level and a generator.
+        limit: use only this many test samples. The seed chooses them, and every set has the same ones.
+        corruptions: those to apply instead of the data's own. Each is a name, or a function that takes
+            `Samples`, a level and a NumPy generator and gives `Samples`.
         examples: keep views of up to this many of each set's worst samples for the report, 10 MB in all.
     """
     model, refocuser, data = open_subject(model, data, influence, policy, rule, device)

@@ -51,7 +51,13 @@ def certify(
     seed: int = 0,
     device: str = "auto",
 ) -> Certification:
-    """Certify the clean test split. The subset `size` is the model's own, or else 16."""
+    """Find how many elements of each test sample can be changed without changing PointGuard's answer.
+
+    Args:
+        size: the number of elements in each subset. By default it is the model's own, or else 16.
+        votes: the number of subsets that vote on each sample.
+        alpha: the chance that a certificate is wrong.
+    """
     model = open_model(model, device)
     if model.network.kind not in ("points", "set"):
         raise FocuskitError(f"PointGuard needs elements in no order, which {model.modality.name} data is not")

@@ -36,7 +36,7 @@ _FEWEST, _PLENTY = 20, 200  # held-out samples: too few to calibrate on, and eno
 
 
 class Modality(ABC):
-    """One kind of input.
+    """One kind of input, such as point clouds or images, with its data sets, files and architectures.
 
     Attributes:
         architectures: modules from elements and a `mask` to logits, made by `(num_classes, ...)`.
@@ -48,7 +48,7 @@ class Modality(ABC):
         sources: data sets that can be listed, fetched and verified.
         published: others' corruption errors for reports, by baseline name, method and corruption.
         calibration_shares: see `Refocuser.calibrate`.
-        card: of the model that this instance serves, if any; see `for_model`.
+        card: the card of the model that this instance serves, if any; see `for_model`.
         model: that model, once it is open.
     """
 
@@ -66,55 +66,61 @@ class Modality(ABC):
     model: "Model | None" = None
 
     def for_model(self, card: ModelCard) -> Self:
-        """A copy that knows the model, so that it opens data with that model's tokenizer, size or classes."""
+        """Give a copy that knows the model, so that it opens data with that model's tokenizer, size or classes."""
         bound = copy.copy(self)
         bound.card = card
         return bound
 
     @abstractmethod
     def open_data(self, name: str) -> Dataset | None:
-        """The data set with this name or path, or None if it is not of this modality."""
+        """Open the data set with this name or path, or give None if it is not of this modality."""
 
     def recipe(self, name: str) -> Recipe:
-        """The recipe that `--recipe` names."""
+        """Give the recipe that `--recipe` names."""
         return choose("recipe", name, self.recipes)
 
     def build(self, architecture: str, classes: int, recipe: Recipe | None = None, **arguments: Any) -> nn.Module:
-        """A new module. A recipe may need more than the bare architecture, such as several copies of it."""
+        """Build a new module. A recipe may need more than the bare architecture, such as several copies of it."""
         return choose("architecture", architecture, self.architectures)(classes, **arguments)
 
     def open_foreign(self, name: str, layer: str | None) -> "Model | None":
-        """A model that is not a focuskit checkpoint, or None if it is not of this modality."""
+        """Open a model that is not a focuskit checkpoint, or give None if it is not of this modality."""
         return None
 
     def adopt(self, made: Any) -> "Model | None":
-        """A model around a module that a factory made, or None if the module takes no input of this modality."""
+        """Wrap a module that a factory made, or give None if the module takes no input of this modality."""
         return None
 
     def read_input(self, path: Any, card: ModelCard, seed: int = 0) -> Input | Sequence[Input]:
-        """A user's file, or an array in its place, in the card's convention. A bad one raises `FocuskitError`."""
+        """Read a user's file or array into the card's convention. A bad one raises `FocuskitError`."""
         raise NotImplementedError(f"{self.name} files cannot be read")
 
     def convention(self, samples: Samples) -> dict[str, Any]:
-        """What a model trained on these samples expects of its input."""
+        """Say what a model that is trained on these samples expects of its input."""
         return {}
 
     def conform(self, elements: Tensor, mask: Tensor) -> Tensor:
-        """A batch that a user passed, in the convention of `self.card`. One that is in it already stays as it is."""
+        """Bring a user's batch to the convention of `self.card`. One that is in it already stays as it is."""
         return elements
 
     def view(self, elements: Tensor, mask: Tensor, model: "Model") -> Scene:
-        """How a report draws the valid elements of one sample `(N, ...)`; by default, as a column each."""
+        """Say how a report draws the valid elements `(N, ...)` of one sample. By default each is a column."""
         return Spectrogram.of(elements[mask].reshape(int(mask.sum()), -1).numpy())
 
     def write_set(self, folder: Path, samples: Samples, corruption: str | None, level: int, data: Dataset) -> Path:
-        """Store one set for `focuskit corrupt`; the clean one has no corruption."""
+        """Store one set for `focuskit corrupt`. For the clean set, `corruption` is None."""
         raise NotImplementedError(f"{self.name} data cannot be written")
 
 
 @dataclass
 class Model:
-    """An opened model."""
+    """An opened model.
+
+    Attributes:
+        network: runs the module, which is `network.module`.
+        card: what a checkpoint stores beside the weights, such as `classes`, `influence`, `policy` and the calibration.
+        modality: the kind of input that the model takes.
+    """
 
     name: str
     network: Network
@@ -131,7 +137,7 @@ class Model:
         policy: policies.PolicyLike | None = None,
         rule: Rule | None = None,
     ) -> "ModelRefocuser":
-        """A refocuser with the card's influence, policy and calibration, unless others are given."""
+        """Give a refocuser with the card's influence, policy and calibration, unless others are given."""
         return ModelRefocuser(self, influence, policy, rule)
 
     def calibrate(
@@ -187,7 +193,7 @@ class Model:
         return replace(self, card=card)
 
     def labels_for(self, data: Dataset) -> torch.Tensor:
-        """This model's label for each of the data's classes, matched by name."""
+        """Give this model's label for each of the data's classes, matched by name."""
         if self._takes_names(data):
             return torch.arange(len(data.classes))
         unknown = [name for name in data.classes if name not in self.card.classes]

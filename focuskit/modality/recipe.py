@@ -38,7 +38,7 @@ Name = Annotated[str, PlainValidator(_named), PlainSerializer(str, return_type=s
 
 
 class Recipe(BaseModel):
-    """With the data, a recipe fixes the trained weights. The learning rate follows a cosine to 0.
+    """All the settings of a training run. The learning rate falls along a cosine to 0.
 
     A step, an influence or a policy may be given as an object. The recipe then shows and stores its name.
 
@@ -51,8 +51,8 @@ class Recipe(BaseModel):
         warmup: the share of the run over which the learning rate rises.
         validation: the share of the training data held out to choose the epoch and to calibrate.
         keep: the epoch whose weights are kept: the one of least validation loss, or the last.
-        influence: with `policy`, used for validation and by the trained model.
-        training_influence: used by `refocus`, if not that one.
+        influence: the influence of the trained model. Validation uses it too, as it does `policy`.
+        training_influence: the influence that the step `refocus` uses, if it is not `influence`.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -74,11 +74,11 @@ class Recipe(BaseModel):
     seed: int = Field(default=0, ge=0)
 
     def changed(self, **changes: Any) -> "Recipe":
-        """A checked copy with these fields."""
+        """Give a copy with these fields changed. A bad value is refused."""
         return Recipe(**{field: getattr(self, field) for field in self.model_fields_set} | changes)
 
     def plain(self) -> "Recipe":
-        """The same without the steps that refocus. An ensemble `NAME-refocus` loses its refocusing member."""
+        """Give a copy without the steps that refocus. An ensemble `NAME-refocus` loses its refocusing member."""
         steps = [step for step in self.steps if not step.startswith(("refocus", "focuskit.refocus.steps:"))]
         ensembles = {step: step.removesuffix("-refocus") for step in steps if step.endswith("-refocus")}
         return self.changed(

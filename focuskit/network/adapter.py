@@ -151,7 +151,7 @@ class Network:
             self._intake.meet(elements, mask)
 
     def as_module(self) -> nn.Module:
-        """A module from elements `(B, N, ...)` and an optional mask to logits; the module itself if it is one."""
+        """Give a module from elements `(B, N, ...)` and an optional mask to logits. It may be the module itself."""
         return self._module if self._direct else _CoreForm(self)
 
     def batches(self, data: Any) -> Iterator[tuple[Tensor, Tensor, Tensor | None]]:
@@ -167,7 +167,7 @@ class Network:
         return logits if self._findings is None else self._findings.answer.restore(logits, mask)
 
     def layers(self) -> list[str]:
-        """A few layers, from shallow to deep, whose rows can be given to the elements. There may be none."""
+        """Name a few layers, from shallow to deep, that have features for each element. There may be none."""
         if self._direct:
             own = list(getattr(self._module, "layer_names", [FEATURES]))
         else:
@@ -181,7 +181,7 @@ class Network:
         return other
 
     def describe(self) -> str:
-        """What was found out about the module, in plain words."""
+        """Say what was found out about the module, in plain words."""
         found = self._findings
         if found is None:
             return "The model gives its own features." if self._direct else "The model has not seen an input yet."
@@ -236,11 +236,11 @@ class Network:
             self.logits(elements, mask)
 
     def logits(self, elements: Tensor, mask: Tensor) -> Tensor:
-        """`(B, classes)`, or `(B, N, classes)` with an answer for dropped elements too."""
+        """Give the logits `(B, classes)`, or `(B, N, classes)` with an answer for dropped elements too."""
         return self._run(elements, mask, ())[0]
 
     def logits_and_features(self, elements: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits, and features `(B, N, C)`. Those at padding mean nothing."""
+        """Give the logits and the features `(B, N, C)`. The features at padding mean nothing."""
         self.meet(elements, mask)
         name = self.layer_name or (FEATURES if self._direct else None)
         if name is None:
@@ -262,7 +262,7 @@ class Network:
         return len(self._intake.meet(elements, mask).runner.groups(elements, mask)) == 1
 
     def embed(self, elements: Tensor) -> Tensor:
-        """What gradients are taken at, `(B, N, ...)`: the embedding layer's output, or else the elements' data."""
+        """Give what gradients are taken at, `(B, N, ...)`: the embedding layer's output, or else the elements."""
         values, layer = elements[..., : self.width], self._embedding_layer
         if layer is not None:
             if self._findings is not None:
@@ -274,7 +274,7 @@ class Network:
         return values
 
     def logits_from(self, embedded: Tensor, elements: Tensor, mask: Tensor) -> Tensor:
-        """The logits with `embedded` in place of `embed(elements)`."""
+        """Give the logits with `embedded` in place of `embed(elements)`."""
         layer = self._embedding_layer
         if layer is None:
             whole = embedded if self.width is None else torch.cat([embedded, elements[..., self.width :]], dim=2)

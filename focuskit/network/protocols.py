@@ -1,6 +1,6 @@
 """What a module may offer to focuskit. All of it is optional: any other module is probed.
 
-A module that has `logits_and_features` or `logits_and_layers` speaks the core's form. It takes
+A module that has `logits_and_features` or `logits_and_layers` is called directly. It takes
 elements `(B, N, ...)` and a boolean mask `(B, N)`, or no mask if all are valid, and gives logits.
 """
 
@@ -17,7 +17,7 @@ class OffersFeatures(Protocol):
     """A module that knows where its elements' features are."""
 
     def logits_and_features(self, elements: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The logits `(B, classes)`, and the features `(B, N, C)` that influence is read from."""
+        """Give the logits `(B, classes)`, and the features `(B, N, C)` that influence is read from."""
 
 
 @runtime_checkable
@@ -27,7 +27,7 @@ class OffersLayers(Protocol):
     layer_names: Sequence[str]  # from shallow to deep
 
     def logits_and_layers(self, elements: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Mapping[str, Tensor]]:
-        """The logits, and features `(B, N, C)` for each of `layer_names`.
+        """Give the logits, and features `(B, N, C)` for each of `layer_names`.
 
         Under the key `features`, it also gives what `logits_and_features` would, so that one pass serves both.
         """
@@ -38,7 +38,7 @@ class OffersMembers(Protocol):
     """A module whose answer is a vote, and whose voters are each trained."""
 
     def member_logits(self, elements: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Each voter's logits, `(B, members, classes)`."""
+        """Give each voter's logits, `(B, members, classes)`."""
 
 
 @runtime_checkable
@@ -46,7 +46,7 @@ class OffersAttention(Protocol):
     """A transformer that gives its attention weights."""
 
     def logits_and_attention(self, elements: Tensor, mask: Tensor) -> tuple[Tensor, Sequence[Tensor], Tensor]:
-        """The logits, each block's attention `(B, heads, T, T)`, and each element's place `(B, N)` among the `T`."""
+        """Give the logits, each block's attention `(B, heads, T, T)`, and each element's place `(B, N)` in `T`."""
 
 
 class Declares(Protocol):

@@ -30,7 +30,7 @@ class Stage(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """A policy's logits, the mask `(B, N)` of the elements behind them, and its steps if it has any."""
+    """What a policy gives: its logits, the mask `(B, N)` of the elements that it kept, and any steps."""
 
     logits: Tensor
     kept: Tensor
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
 
 
 class Policy(Part, ABC):
-    """Turns a judged reading into an answer. Most policies are made of `Step`s; an ensemble is not.
+    """Decides on the answer once a batch has been judged. All but the ensembles are made of `Step`s.
 
     Attributes:
         action: what a policy without steps is said to have done to a sample.
@@ -48,7 +48,10 @@ class Policy(Part, ABC):
 
     @abstractmethod
     def __call__(self, reader: Reader, elements: Tensor, first: Reading) -> Outcome:
-        """The answer for elements `(B, N, ...)`, of which `first` is the reading."""
+        """Answer for elements `(B, N, ...)`. `first` holds the mask, logits, influence and verdict of their first pass."""
+
+    def __str__(self) -> str:
+        return self.name
 
     @property
     def random(self) -> bool:
@@ -62,7 +65,7 @@ class Draft:
 
     Attributes:
         elements: `(B, N, ...)`, after the edits so far, as is the `mask`.
-        first: the reading before any edit. A defense makes none.
+        first: the logits, influence and verdict before any edit. It is None if the edit runs as a defense.
         fresh: whether no edit has changed them since.
     """
 
@@ -78,7 +81,7 @@ class Draft:
         return self.first if self.first and self.fresh else self.reader.read(self.elements, self.mask)
 
     def rows(self, chosen: Tensor) -> "Draft":
-        """Some of the samples."""
+        """Give a draft of the chosen samples alone."""
         first = self.first and self.first.rows(chosen)
         return Draft(self.reader, self.elements[chosen], self.mask[chosen], first, self.fresh)
 
@@ -88,7 +91,7 @@ class When(Part, ABC):
 
     @abstractmethod
     def __call__(self, judgement: Judgement) -> Tensor:
-        """A boolean `(B,)` for each sample."""
+        """Give a boolean for each sample, `(B,)`, which is true for those to edit."""
 
 
 class Edit(Part, ABC):
@@ -104,7 +107,7 @@ class Edit(Part, ABC):
 
     @abstractmethod
     def __call__(self, draft: Draft) -> tuple[Tensor, Tensor]:
-        """New elements and a new mask, of the same shapes. A sample that is given back as it was costs no pass."""
+        """Give new elements and a new mask, of the same shapes. A sample that stays as it was is not run again."""
 
 
 class Filter(Edit):
@@ -114,15 +117,15 @@ class Filter(Edit):
 
     @abstractmethod
     def keep(self, draft: Draft) -> Tensor:
-        """The mask `(B, N)` of the elements that stay."""
+        """Give the mask `(B, N)` of the elements that stay."""
 
     def __call__(self, draft: Draft) -> tuple[Tensor, Tensor]:
         return draft.elements, self.keep(draft)
 
 
 class Combine(Part, ABC):
-    """Makes one answer of those before and after an edit."""
+    """Makes one answer from the answers before and after an edit."""
 
     @abstractmethod
     def __call__(self, output: Output, before: Tensor, after: Tensor) -> Tensor:
-        """Logits on the scale of the two that are given."""
+        """Give logits on the scale of `before` and `after`. `output` says what these mean."""

@@ -16,11 +16,11 @@ from focuskit.view import View
 
 CLEAN = "clean"
 OUTCOMES = ("broken", "wrong", "fixed", "right")
-"""What refocusing did to an answer, worst first. `wrong` and `right` are so both before and after."""
+"""What refocusing did to an answer, worst first. A `wrong` or `right` answer was that before refocusing too."""
 
 
 class Example(BaseModel):
-    """A row of a set that the report's browser shows.
+    """One sample that the report draws. `row` is its place in its set.
 
     `plain` and `refocused` are the probabilities of the predicted classes, and `truth` that of the
     right class after refocusing.
@@ -46,7 +46,7 @@ class StepResult(BaseModel):
 
 
 class Partial(BaseModel):
-    """How right answers of several parts are: a class for each element, or several labels. It has a row per sample.
+    """The scores of answers that have several parts, such as a class for each element. Each list has a row a sample.
 
     Attributes:
         right: the share of the parts that are right.
@@ -94,17 +94,17 @@ class SetResult(BaseModel):
         return self
 
     def right(self, side: Side) -> np.ndarray:
-        """How right each sample's answer is: 0 or 1, or for an answer of several parts the share that is right."""
+        """Score each sample's answer with 0 or 1, or with the share that is right if it has several parts."""
         if self.partial:
             return np.array(self.partial[side].right)
         return np.equal(getattr(self, side), self.label).astype(float)
 
     def reasons_by_row(self) -> list[list[str]]:
-        """Why each sample is flagged."""
+        """List why each sample is flagged."""
         return self._by_row(self.reasons.items())
 
     def edits_by_row(self) -> list[list[str]]:
-        """What was done to each sample, such as `dropped` or `turned`."""
+        """List what was done to each sample, such as `dropped` or `turned`."""
         if not self.steps:
             return [["dropped"] if kept < size else [] for kept, size in zip(self.kept, self.size, strict=True)]
         return self._by_row((step.action, step.rows) for step in self.steps)
@@ -118,7 +118,7 @@ class SetResult(BaseModel):
         return words
 
     def outcomes(self) -> np.ndarray:
-        """Each sample's place in `OUTCOMES`. An answer of several parts is right if most of them are."""
+        """Give each sample's place in `OUTCOMES`. An answer of several parts is right if most of them are."""
         before, after = self.right("plain"), self.right("refocused")
         return np.select([after < before, after > before, after > 0.5], [0, 2, 3], default=1)
 
@@ -138,7 +138,7 @@ class Score(BaseModel):
 
 
 class CorruptionResult(BaseModel):
-    """One row of the table. `gain_interval` is for refocused less plain accuracy."""
+    """One corruption over all its levels. `gain_interval` is the interval of refocused less plain accuracy."""
 
     name: str
     samples: int
@@ -176,7 +176,7 @@ class StepGain(BaseModel):
 
 
 class Summary(BaseModel):
-    """All corruptions together. The errors are None unless the baseline's whole suite was run."""
+    """The figures over all corruptions. `mce` and `rmce` are None unless the baseline's whole suite was run."""
 
     clean_accuracy: float
     clean_accuracy_interval: Interval
@@ -192,7 +192,7 @@ class Analysis(Reportable):
     """The result of `analyze`.
 
     Attributes:
-        samples: in all sets together.
+        samples: the number of samples in all sets together.
         indices: the place of each set's samples in the test split.
         corruptions: the clean row first.
         steps: the gain, split by the policy's steps.

@@ -24,7 +24,7 @@ class Answer(BaseModel):
 
 
 class Prediction(BaseModel):
-    """One file. Element numbers count from 0 in the file's own order, invalid elements included.
+    """The result for one file. Element numbers count from 0 in the file's own order, invalid elements included.
 
     Attributes:
         verdict: None if the model has no focus profile, as are `p_value` and `expected_focus`.
@@ -35,9 +35,9 @@ class Prediction(BaseModel):
         changed: whether refocusing changed the class.
         total: the elements in the file, of which `invalid` are NaN or infinite.
         indices: the elements that the model saw; `influence` has a value for each.
-        kept: those of them behind the refocused answer; `dropped` are the others.
+        kept: those of them that the refocused answer used; `dropped` are the others.
         labels: an answer of several parts: the class of each element in `indices`, or all labels that apply.
-        view: for a page, if asked for.
+        view: what a page needs to draw the sample, if `views=True` asked for it.
     """
 
     file: str

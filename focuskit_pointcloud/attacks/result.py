@@ -20,14 +20,14 @@ class CloudResult(BaseModel):
     Attributes:
         index: its place in the test split.
         before: the defended model's label for the clean cloud, and `after` for the adversarial one.
-        success: by the last answer that the attack saw; `replayed` is by a fresh one. They differ
+        success: whether the last answer that the attack saw was a success; `replayed` asks the model again. They differ
             only for a query attack on a random defense.
-        chamfer: of squared distances, as is `hausdorff`.
+        chamfer: the Chamfer distance from the clean cloud. It is a squared distance, as is `hausdorff`.
         moved: points that were shifted or added.
         dropped: points that were removed; None in a file from before they were counted.
-        focus_before: in the undefended model, as are `focus_after`, the verdicts, and the scores,
+        focus_before: measured in the undefended model, as are `focus_after`, the verdicts, and the scores,
             which are standard normal on clean clouds.
-        flagged_before: by all the undefended model's detectors together, from the joint p-value.
+        flagged_before: whether the undefended model's detectors flag the clean cloud.
         reasons: why the adversarial cloud is flagged.
     """
 
@@ -114,7 +114,7 @@ class AttackFigures(BaseModel):
 
     @classmethod
     def of(cls, rows: Sequence[CloudResult], /, **more: Any) -> Self:
-        """The figures for these clouds."""
+        """Compute the figures for these clouds."""
         correct = [row for row in rows if row.before == row.label]
         turned = [row for row in correct if row.success]
         rates = {
@@ -148,7 +148,7 @@ class AttackResult(AttackFigures, Reportable):
 
     Attributes:
         adaptive: whether gradients went through the defense.
-        views: of the first adversarial clouds, by their row in `clouds`.
+        views: what a page needs to draw the first adversarial clouds, by their row in `clouds`.
     """
 
     format: Literal["focuskit-attack"] = "focuskit-attack"

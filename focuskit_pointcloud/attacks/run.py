@@ -67,11 +67,11 @@ def run_attack(
     starts again, since its code may have changed.
 
     Args:
-        settings: changes to those of the named attack.
+        settings: changes to the attack's settings, such as `{"steps": 5}`.
         adaptive: take gradients through the defense, over `draws` draws if it is random. Otherwise
             they come from the `surrogate`, which by default is the undefended model.
         targeted: aim each cloud at a random other class.
-        fit_steps: see `defend`, also for `upsampler`.
+        fit_steps: goes to `defend`, as does `upsampler`.
         save: an `.h5` file for the adversarial clouds, which opens as a data set.
         views: how many clouds the result holds for a page to draw.
     """

@@ -65,7 +65,7 @@ def defend(
     upsampler: Path | None = None,
     seed: int = 0,
 ) -> Defense:
-    """A copy of the model, in eval mode, inside the defenses that `spec` names, outermost first.
+    """Wrap a copy of the model, in eval mode, in the defenses that `spec` names, outermost first.
 
     Args:
         data: trained defenses are fitted on its training split for `fit_steps` batches. The result
