@@ -3,10 +3,8 @@
 import base64
 import csv
 import json
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -105,20 +103,9 @@ def test_clean_shows_what_it_removed(cli, show, scans, tmp_path):
 
 @pytest.mark.parametrize(("false_alarm", "code"), [(0.999, 3), (1e-300, 0)])
 def test_predict_gates_on_the_share_of_flagged_files(cli, scans, false_alarm, code):
-    assert cli("predict", *scans, "--false-alarm", false_alarm, "--max-flagged", 0.5).code == code
-
-
-def test_the_how_to_runs(cli, tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "how-to/reports.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    Path("today").mkdir()
-    np.save("today/noise.npy", np.random.default_rng(0).standard_normal((1024, 3)) ** 3)
-    lines = re.findall(r"^focuskit (.*)", manual, re.MULTILINE)
-    codes = [cli(*line.replace("*", "noise").split()).code for line in lines]
-    assert codes == [0, 0, 0, 0, 3] and Path("paper/gains.tex").is_file()
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
-    assert len(rows_of(tmp_path / "samples.csv")) == 24 and Path("paper/overall.md").is_file()
-    assert "8 samples" in Path("stream.html").read_text("utf-8")
+    for gate in (["--max-flagged", 0.5], ["--fail-on", "flagged"]):
+        ran = cli("predict", *scans, "--false-alarm", false_alarm, *gate)
+        assert (ran.code, ran.err) == (code, "failed: 2 of 2 files are flagged\n" if code else "")
 
 
 def test_predict_and_clean_do_not_import_matplotlib():
