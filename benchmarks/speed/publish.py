@@ -15,6 +15,7 @@ from benchmarks import tables
 
 FOLDER = tables.RESULTS / "speed"
 PAGE = tables.DOCS / "results" / "speed.md"
+_STATED = " Measured on one thread, as CPU time, with PyTorch 2.13.0+cpu."  # the page opens with this setting
 
 
 def publish(name, columns, rows, note="", *, device="cpu", trial=False, **measured):
@@ -38,7 +39,7 @@ def text(result):
 def write(name):
     """Write a stored table into the page, if the page has a place for it."""
     if f"<!-- {name} -->" in PAGE.read_text("utf-8"):
-        tables.write_into(PAGE, name, text(tables.load(FOLDER / f"{name}.json")))
+        tables.write_into(PAGE, name, text(tables.load(FOLDER / f"{name}.json")).removesuffix(_STATED))
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ class Policy(Part, ABC):
 
     @abstractmethod
     def __call__(self, reader: Reader, elements: Tensor, first: Reading) -> Outcome:
-        """Answer for elements `(B, N, ...)`. `first` holds the mask, logits, influence and verdict of their first pass."""
+        """Answer for elements `(B, N, ...)`. `first` holds their mask, logits, influence and verdict."""
 
     def __str__(self) -> str:
         return self.name
