@@ -1,5 +1,6 @@
 site_name: focuskit
 theme: readthedocs
+extra_css: [style.css]
 plugins:
   - search
   - mkdocstrings:
