@@ -1,10 +1,8 @@
 """Finding out on held-out samples which layer, influence and policy help a model."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
-from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -17,36 +15,24 @@ from focuskit.network import Network
 from focuskit.network.output import Output
 from focuskit.refocus import policies
 from focuskit.refocus.calibration import passes, with_profile
-from focuskit.refocus.reader import Reader, Reading
+from focuskit.refocus.reader import Reader
+from focuskit.refocus.scoring import Batch, Bench
 from focuskit.refocus.trials import Trials
-from focuskit.results.choice import Change, Choice, Sensitivity, Trial
-from focuskit.results.metrics import auroc, paired
+from focuskit.results.choice import Choice, Sensitivity, Trial
+from focuskit.results.metrics import auroc
 from focuskit.support.errors import FocuskitError
 from focuskit.support.progress import track
+from focuskit.verdict.detector import Evidence
 
 _FEWEST = 20  # samples to try anything on
 _FIT, _CLEAN, _DAMAGED = 128, 400, 420  # the most samples for a trial's profile, and of each kind to try it on
 _GLANCE = 12  # samples of each corruption that rank the influences
 _FINALISTS = 2
 _MOST_COST = 0.005  # on clean samples
-_CLEAN_WEIGHT = 2  # clean input is the usual case
+_CLEAN_WEIGHT = 5  # clean input is taken to be this many times as common as damaged input
+_PRIOR_EDITS = 4  # until the trial shows otherwise, one edit of a clean sample in this many does harm
 _FEWEST_OF_A_CLASS = 20
 _LEVELS = (3, 5, 2, 4)
-
-
-class _Batch(NamedTuple):
-    """Clean or damaged samples, and the rows of the clean ones that they were made from."""
-
-    name: str | None
-    rows: np.ndarray
-    elements: Tensor
-    mask: Tensor
-
-
-@dataclass
-class _Finalist:
-    reader: Reader
-    readings: list[Reading]
 
 
 def choose(
@@ -55,7 +41,8 @@ def choose(
     """The reader whose focus best finds damage and mends it, and the policy that does so, or `none`.
 
     On damaged samples a policy has to raise the probability of the right answer beyond its interval, which
-    few samples show far sooner than a gain in accuracy. On clean ones it may lose next to nothing.
+    few samples show far sooner than a gain in accuracy. On clean ones it may lose next to nothing. A few
+    hundred samples cannot rule out a small loss, so a policy that edits more of them has to win by more.
     """
     labelled = bool((samples.labels >= 0).any())
     if len(samples) < _FEWEST:
@@ -70,30 +57,30 @@ def choose(
     judge = first.judge.fit(passes(first, fit_on, seed), (1.0,), first.provider.name, first.network.layers())
     readers = [Reader(each.network, each.provider, replace(judge, profile=None)) for each in readers]
     ranked = _ranked(readers, fit_on[: 4 * _GLANCE], batches, seed)
-    finalists = []
     leading: dict[str, Reader] = {}
     for reader, _ in ranked:
         leading.setdefault(reader.provider.name, reader)
-    for reader in track(list(leading.values())[:_FINALISTS], "reading damaged samples"):
-        reader = Reader(reader.network, reader.provider, with_profile(reader, fit_on, shares[::2], seed))
-        finalists.append(_Finalist(reader, [reader.read(batch.elements, batch.mask) for batch in batches]))
     truth = tried_on.labels.to(batches[0].mask.device) if labelled else None
+    finalists = []
+    for reader in track(list(leading.values())[:_FINALISTS], "reading damaged samples"):
+        reader = _profiled(reader, samples[order[: len(fitting) + _CLEAN]], fit_on, shares[::2], seed)
+        finalists.append(Bench(reader, batches, [reader.read(each.elements, each.mask) for each in batches], truth))
 
     candidates = [(finalist, name) for finalist in finalists for name in trials.policies]
     candidates += [(finalists[0], name) for name in trials.blind_policies]
     if judge.surprises:
         candidates += [(finalists[0], name) for name in trials.surprise_policies]
-    tried = [
-        (finalist, _try(finalist, name, batches, truth)) for finalist, name in track(candidates, "trying policies")
-    ]
+    tried = []
+    for finalist, name in track(candidates, "trying policies"):
+        tried += [(finalist, trial) for trial in finalist.trials(policies.policy(name))]
     # One near-tie may fall the other way, but not in a model of two classes, of which one may be rare.
     binary = _is_binary(first.network.output, finalists[0].readings[0].logits)
     slack = 0.0 if binary else max(_MOST_COST, 1 / len(tried_on))
-    best = _best(tried, slack)
+    best = _best(tried, slack, len(tried_on))
     for addition in trials.additions:
         finalist, name = (best[0], f"{best[1].policy}+{addition}") if best else (finalists[0], addition)
-        tried.append((finalist, _try(finalist, name, batches, truth)))
-        best = _best(tried, slack)
+        tried += [(finalist, trial) for trial in finalist.trials(policies.policy(name))]
+        best = _best(tried, slack, len(tried_on))
 
     reason = "It wins on damaged samples at no clear cost on clean ones."
     if best is None:
@@ -115,22 +102,22 @@ def choose(
     )
 
 
-def _batches(clean: Samples, corruptions: Mapping[str, Corruption], network: Network, seed: int) -> list[_Batch]:
+def _batches(clean: Samples, corruptions: Mapping[str, Corruption], network: Network, seed: int) -> list[Batch]:
     """The clean samples, and then each corruption at several levels, on rows that go round through them."""
     random, device = np.random.default_rng(seed), network.device
     count = max(1, min(len(clean), _DAMAGED // len(corruptions)) // len(_LEVELS))
-    batches = [_Batch(None, np.arange(len(clean)), *checked(clean.elements.to(device), clean.mask))]
+    batches = [Batch(None, np.arange(len(clean)), *checked(clean.elements.to(device), clean.mask))]
     turns = cycle(range(len(clean)))
     for name, corruption in corruptions.items():
         for level in _LEVELS:
             rows = np.array([next(turns) for _ in range(count)])
             damaged = within(corruption(clean[rows], level, random), network.max_elements)
-            batches.append(_Batch(name, rows, *checked(damaged.elements.to(device), damaged.mask)))
+            batches.append(Batch(name, rows, *checked(damaged.elements.to(device), damaged.mask)))
     return batches
 
 
 def _ranked(
-    readers: Sequence[Reader], fit_on: Samples, batches: Sequence[_Batch], seed: int
+    readers: Sequence[Reader], fit_on: Samples, batches: Sequence[Batch], seed: int
 ) -> list[tuple[Reader, Sensitivity]]:
     """The readers that work, the one whose focus rises most surely under damage first."""
     ranked, faults = [], []
@@ -153,65 +140,36 @@ def _ranked(
     return sorted(ranked, key=lambda pair: -sum(max(area - 0.5, 0) ** 2 for area in pair[1].auroc.values()))
 
 
-def _try(finalist: _Finalist, name: str, batches: Sequence[_Batch], truth: Tensor | None) -> Trial:
-    reader, policy = finalist.reader, policies.policy(name)
-    output, reference = reader.network.output, finalist.readings[0].logits
-    right: dict[str | None, list[float]] = defaultdict(list)
-    sure: dict[str | None, list[float]] = defaultdict(list)
-    for batch, first in zip(batches, finalist.readings, strict=True):
-        logits = policy(reader, batch.elements, first).logits
-        labels = (output.labels(reference) if truth is None else truth)[batch.rows]
-        before, after = (output.agreement(each, labels, batch.mask) for each in (first.logits, logits))
-        right[batch.name] += (after - before).tolist()
-        if truth is None and batch.name is not None:
-            before, after = (
-                _nearness(output, each, reference[batch.rows], batch.mask) for each in (first.logits, logits)
-            )
-        else:
-            before, after = (_support(output, each, labels, batch.mask) for each in (first.logits, logits))
-        sure[batch.name] += (after - before).tolist()
-    clean = Change(accuracy=float(np.mean(right.pop(None))), probability=float(np.mean(sure.pop(None))))
-    answers, probabilities = (np.concatenate(list(each.values())) for each in (right, sure))
-    return Trial(
-        **_source(reader),
-        policy=policy.name,
-        clean=clean,
-        damaged=Change(accuracy=answers.mean(), probability=probabilities.mean()),
-        interval=paired(probabilities[None]),
-        corruptions={str(corruption): float(np.mean(own)) for corruption, own in right.items()},
-    )
+def _profiled(reader: Reader, whole: Samples, thinned: Samples, shares: Sequence[float], seed: int) -> Reader:
+    """The reader with a profile like the final one. Its highest gate depends on the oddest of all whole samples."""
+
+    def read(share: float, layers: Sequence[str]) -> Iterable[Evidence]:
+        return passes(reader, whole if share == max(shares) else thinned, seed)(share, layers)
+
+    return Reader(reader.network, reader.provider, reader.judge.fit_focus(read, shares, reader.provider.name))
 
 
-def _support(output: Output, logits: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
-    """The probability `(B,)` of the right answer, or its mean over an answer's labelled parts."""
-    probabilities = output.probabilities(logits.float())
-    if output.multi_label:
-        own, counted = probabilities.where(labels.bool(), 1 - probabilities).mean(dim=-1), mask
-    else:
-        own = probabilities.gather(-1, labels.clamp(min=0)[..., None])[..., 0]
-        counted = mask & (labels >= 0) if output.per_element else mask
-    return output.over_elements(own, counted)
-
-
-def _nearness(output: Output, logits: Tensor, reference: Tensor, mask: Tensor) -> Tensor:
-    """One less the total variation between two answers' probabilities, `(B,)`."""
-    gaps = (output.probabilities(logits.float()) - output.probabilities(reference.float())).abs()
-    distance = gaps.mean(dim=-1) if output.multi_label else gaps.sum(dim=-1) / 2
-    return 1 - output.over_elements(distance, mask)
-
-
-def _best(tried: Sequence[tuple[_Finalist, Trial]], slack: float) -> tuple[_Finalist, Trial] | None:
-    """The best of the policies that win. They may lose `slack` of the accuracy on clean samples."""
+def _best(tried: Sequence[tuple[Bench, Trial]], slack: float, count: int) -> tuple[Bench, Trial] | None:
+    """The best of the policies that win. They may lose `slack` of the accuracy on the `count` clean samples."""
 
     def wins(trial: Trial) -> bool:
         gains = trial.interval[0] > 0 and trial.damaged.accuracy >= 0
         return gains and trial.clean.probability >= -_MOST_COST and trial.clean.accuracy >= -slack - 1e-9
 
-    def merit(pair: tuple[_Finalist, Trial]) -> float:
-        damaged, clean = pair[1].damaged, pair[1].clean
-        return damaged.accuracy + damaged.probability + _CLEAN_WEIGHT * min(clean.accuracy + clean.probability, 0)
+    def merit(pair: tuple[Bench, Trial]) -> float:
+        damaged = pair[1].damaged
+        return (damaged.accuracy + damaged.probability) / 2 - _CLEAN_WEIGHT * expected_cost(pair[1], count)
 
     return max((pair for pair in tried if wins(pair[1])), key=merit, default=None)
+
+
+def expected_cost(trial: Trial, count: int) -> float:
+    """The accuracy that a policy is expected to lose on new clean samples, after its trial on `count` of them.
+
+    It is the chance of an edit times the chance that an edit does harm. A lucky gain counts for nothing.
+    """
+    lost = -count * min(trial.clean.accuracy, trial.clean.probability, 0)
+    return (trial.edited + 1) / (count + 1) * (lost + 1) / (trial.edited + _PRIOR_EDITS)
 
 
 def _is_binary(output: Output, logits: Tensor) -> bool:

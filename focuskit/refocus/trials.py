@@ -16,8 +16,8 @@ class Trials:
 
     Attributes:
         influences: providers that read a layer. A model without one is given `saliency`.
-        policies: at most one is chosen, of these and of the next two. A gate above 2 lies beyond what
-            a trial's few samples can place, so it would act otherwise under the final profile.
+        policies: at most one is chosen, of these and of the next two. One step with a gate on focus
+            is also tried with the higher of the gates 2 and 3.
         blind_policies: those that hardly depend on the influence, and are tried with the best one only.
         surprise_policies: the same for those that need a detector of surprise.
         additions: steps that are then tried after it, one at a time.

@@ -28,6 +28,7 @@ class Trial(BaseModel):
     """What one policy does to the answers.
 
     Attributes:
+        edited: the number of clean samples whose scores it changed.
         interval: the 95% interval of `damaged.probability`.
         corruptions: `damaged.accuracy` for each corruption.
     """
@@ -36,6 +37,7 @@ class Trial(BaseModel):
     influence: str
     policy: str
     clean: Change
+    edited: int = 0
     damaged: Change
     interval: Interval
     corruptions: dict[str, float]
@@ -69,7 +71,7 @@ class Choice(BaseModel):
             lines.append(
                 f"  {trial.policy} on {_source(trial.influence, trial.layer)}: "
                 f"damaged {100 * damaged.accuracy:+.1f} ({100 * damaged.probability:+.1f} [{low:+.1f}, {high:+.1f}]), "
-                f"clean {100 * clean.accuracy:+.1f} ({100 * clean.probability:+.1f})"
+                f"clean {100 * clean.accuracy:+.1f} ({100 * clean.probability:+.1f}), of which it edits {trial.edited}"
             )
         return "\n".join(
             [*lines, f"Chose {_source(self.influence, self.layer)} and the policy {self.policy}. {self.reason}"]

@@ -23,10 +23,10 @@ def point_trials(network: Network, generic: Trials) -> Trials:
     return Trials(
         corruptions=generic.corruptions if output.per_element else own,
         influences=("votes-off-surface", "argmax"),
-        policies=("gated:2", "gated"),
-        blind_policies=("above:2/sor", "above:1/median-or", "gated+above:1/median-or", "median-or"),
+        policies=("gated",),
+        blind_policies=("above:2/sor", "above:1/median-or", "median-or"),
         surprise_policies=("flagged/surprising:3",),
-        additions=("turn/mean",),
+        additions=("turn/mean", "denoise/mean"),
         detectors=(LevelPatch(), Energy(weight=3.0)) if has_energy else (LevelPatch(),),
     )
 
