@@ -62,10 +62,10 @@ def sweeps(count):
     Two sweeps give the training blocks. In two others, those ahead of the car are held out, and those behind tested.
     """
     groups = torch.tensor([-1, 3, 4, 4, 3, 3, 4, 4, 4, 0, 0, 0, 0, 1, 1, 2, 2, 0, 4, 4])
-    generator, sets = torch.Generator().manual_seed(0), []
+    sets = []
     sources = [(("000700", "01_000000"), 0, 6 * count), *((("000750", "01_000002"), side, count) for side in (1, -1))]
-    for names, side, blocks in sources:
-        found = []
+    for seed, (names, side, blocks) in enumerate(sources):
+        generator, found = torch.Generator().manual_seed(seed), []
         for name in names:
             stored = np.load(folder() / f"semantickitti/{name}.npz")
             points, labels = torch.from_numpy(stored["points"]), groups[stored["label"].ravel().astype(int)]

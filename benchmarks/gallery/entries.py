@@ -16,7 +16,7 @@ from benchmarks.gallery.vision import import_timm
 from focuskit.network.weights import read_weights
 
 QUICK = False
-_TESTED = 400
+_TESTED = 500
 
 
 def few(part, count=12):
@@ -56,7 +56,7 @@ def classifier(name, build, sets, epochs, batch_size=32):
     """An entry whose three parts are tuples of tensors, the labels last."""
     train, held_out, test = (few(tuple(part)) for part in sets)
     loader = DataLoader(TensorDataset(*train), batch_size, shuffle=True, drop_last=len(train[0]) > batch_size)
-    return trained(name, build, loader, epochs, cross_entropy), held_out, tuple(each[:_TESTED] for each in test)
+    return trained(name, build, loader, epochs, cross_entropy), held_out, tuple(each[-_TESTED:] for each in test)
 
 
 def ten_classes(size, channels_first=False):
@@ -102,7 +102,8 @@ def public_pointnet():
     """The checkpoint has seen all of the training split, so a part of the test split is held out."""
     model, (clouds, labels) = points.PublicPointNet(), data.modelnet(512)[2]
     model.load_state_dict(read_weights(data.folder() / "checkpoints/pointnet_learning3d.t7"))
-    return model.eval(), *(few((clouds[rows], labels[rows])) for rows in data.parts(len(labels), 200, _TESTED)[:2])
+    held_out, rest = data.parts(len(labels), 200)
+    return model.eval(), *(few((clouds[rows], labels[rows])) for rows in (held_out, rest[-_TESTED:]))
 
 
 def timm_resnet():
@@ -134,7 +135,7 @@ def pyg_clouds():
     sets = ([Data(pos=pos, y=y) for pos, y in zip(*few(part), strict=True)] for part in ten_classes(256))
     train, held_out, test = sets
     model = trained("pyg_clouds", partial(CloudNet, 10), DataLoader(train, 32, shuffle=True), 3, loss)
-    return model, DataLoader(held_out, 32), DataLoader(test[:_TESTED], 32)
+    return model, DataLoader(held_out, 32), DataLoader(test[-_TESTED:], 32)
 
 
 def pyg_graphs():
