@@ -60,8 +60,10 @@ class Arrays(Modality):
             samples = model.network.samples(given)
             held = sample_indices(len(samples), max(1, len(samples) // 2), seed=0)
             splits = {"train": samples[held], "test": samples[np.setdiff1d(np.arange(len(samples)), held)]}
-        if not len(splits["test"]) or (splits["test"].labels.long() < 0).all():
+        if not len(splits["test"]):
             raise FocuskitError(f"{name} has to give several samples and their labels")
+        if (splits["test"].labels.long() < 0).all():
+            raise FocuskitError(f"{name} has to give labels with its samples, as class numbers and not as names")
         self._name_classes(splits["test"])
         return ArrayData(name, {split: each.to(torch.device("cpu")) for split, each in splits.items()}, model)
 

@@ -181,6 +181,8 @@ class Intake:
         form = found.runner.form
         for reading in readings:
             if form.takes(reading):
+                if not reading[form.fields[0].name].numel():
+                    raise FocuskitError(f"{form.fields[0].name} is empty, so there is nothing to classify")
                 _check_settings(call, found.runner.call)
                 elements, mask = form.split(reading)
                 return checked(elements, mask if valid is None else mask & full_mask(elements, valid))
@@ -192,8 +194,9 @@ class Intake:
             rows = zip(*tensors.values(), strict=True)
             return checked(*pad([form.split(dict(zip(tensors, row, strict=True)))[0][0] for row in rows]))
         given = ", ".join(f"{name} {tuple(tensor.shape)}" for name, tensor in tensors.items()) or "no tensor"
-        wanted = ", ".join(f"{field.name} with {field.size} values an element" for field in form.fields)
-        raise FocuskitError(f"the input has {given}, which does not match the first input's {wanted}")
+        own = form.join(found.sample, full_mask(found.sample, None)).tensors
+        wanted = ", ".join(f"{field.name} {tuple(own[field.name].shape)}" for field in form.fields)
+        raise FocuskitError(f"the input has {given}, which does not match the model's first sample, {wanted}")
 
     def _without_mask(
         self, inputs: Sequence[Any], named: Mapping[str, Any], always: bool

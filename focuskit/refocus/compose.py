@@ -60,7 +60,7 @@ class Step(Stepwise):
         return (self,)
 
     def apply(self, draft: Draft, first: Reading) -> tuple[Draft, Tensor]:
-        """The draft after the edit, and which of its samples `(B,)` changed."""
+        """Give the draft after the edit, and which of its samples `(B,)` changed."""
         changed = torch.zeros_like(draft.mask[:, 0])
         if self.when is None:
             elements, mask = edited(self.edit, draft)

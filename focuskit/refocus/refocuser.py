@@ -37,12 +37,13 @@ class Refocused:
     Attributes:
         logits: the answers after the policy, in the shape and on the scale of the module's own output.
         plain_logits: the answers before it.
-        focus: `(B,)`, of the input as given.
+        focus: `(B,)`, the focus of each sample before any edit.
         verdict: `(B,)`, values of `Verdict`. Like `p_value`, it is about focus alone.
         flagged: `(B,)`, whether a sample is unlike the clean ones in any way that is measured.
         reasons: for each sample, why it is flagged, in plain words.
         joint_p_value: `(B,)`, the share of clean samples that are at least as odd. It decides `flagged`.
-        influence: `(B, N)`, on the caller's own elements, as is the mask `kept`.
+        influence: `(B, N)`, how much each element of the input counts towards the plain answer.
+        kept: `(B, N)`, true for the elements that the policy did not drop.
         stages: the policy's steps, with the samples that each one changed.
     """
 
@@ -73,7 +74,7 @@ class Refocuser(Reader):
         influence: a provider or its name. By default it is `argmax`, until `calibrate` finds a better one.
         policy: a policy, an edit, a function that filters one sample, a name, or a list of these. The
             default, `auto`, changes no answer until `calibrate` finds a policy that helps.
-        profile: needed for verdicts; `calibrate` makes one.
+        profile: the focus of clean samples, without which there is no verdict. `calibrate` makes one.
         rule: turns focus into a verdict. By default it flags 5% of clean samples.
     """
 
@@ -100,7 +101,7 @@ class Refocuser(Reader):
         self.evidence: Choice | None = None
 
     def __call__(self, *inputs: Any, **named: Any) -> Refocused:
-        """The result for what the module itself takes, or for elements `(B, N, ...)` and a mask `(B, N)`."""
+        """Flag and refocus a batch. Give what the module takes, or elements `(B, N, ...)` and a mask `(B, N)`."""
         elements, mask = self.network.split(*inputs, **named)
         result = self.answer(elements, mask)
         logits, plain = (self.network.restore(each, mask) for each in (result.logits, result.plain_logits))
@@ -157,9 +158,9 @@ class Refocuser(Reader):
             shares: each sample is also seen thinned at random to these shares, since focus depends on size.
             limit: use a seeded choice of at most this many samples.
             corruptions: the damage to try policies on, instead of that for the model's kind of element.
-            detectors: your own, beside the standard ones.
+            detectors: your own detectors, to use beside the standard ones.
             training: data that the model did train on. It adds to what is known as normal, and sets no threshold.
-            trained: the model's head was fitted on `data`, so its confidence there is not used.
+            trained: whether the model's head was fitted on `data`. If so, its confidence is not used to flag.
         """
         samples = self._samples(data, limit)
         self._settle_influence()
@@ -192,7 +193,7 @@ class Refocuser(Reader):
         policy: policies.PolicyLike | None = None,
         rule: Rule | None = None,
     ) -> Self:
-        """A copy with these parts in place of its own. Under another influence it has no profile."""
+        """Give a copy with these parts in place of its own. Under another influence it has no profile."""
         other = copy.copy(self)
         if influence is not None:
             other.provider, other.named_influence = _provider(influence), True

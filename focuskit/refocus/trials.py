@@ -8,6 +8,7 @@ from focuskit.data.damage import generic_corruptions
 from focuskit.data.dataset import Corruption
 from focuskit.network import Network
 from focuskit.verdict.detector import Detector
+from focuskit.verdict.values import Values
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Trials:
 
 def trials_for(network: Network) -> Trials:
     """The trials that a package gives for the network's kind, or else generic ones."""
-    generic = Trials(generic_corruptions(network.kind, network.width))
+    unread = not network.layers() and network.max_elements is not None
+    generic = Trials(generic_corruptions(network.kind, network.width), detectors=(Values(),) if unread else ())
     for point in entry_points(group="focuskit.trials", name=network.kind):
         return point.load()(network, generic)
     return generic

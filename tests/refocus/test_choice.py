@@ -1,8 +1,16 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from torch import nn
 
 from focuskit import Refocuser, Samples
+from focuskit.influence import provider
+from focuskit.network import Network
+from focuskit.refocus.choice import choose, expected_cost
+from focuskit.refocus.reader import Reader
+from focuskit.refocus.trials import trials_for
+from focuskit.results.choice import Change, Trial
 
 
 class Largest(nn.Module):
@@ -89,3 +97,39 @@ def test_what_is_named_stays():
 def test_too_few_samples_are_said_to_be():
     refocuser = Refocuser(Largest()).calibrate(sets(12))
     assert refocuser.policy.name == "none" and "at least 20 samples" in refocuser.evidence.reason
+
+
+def test_a_higher_gate_scores_as_if_it_had_been_run():
+    def trials(names):
+        own = replace(trials_for(network), corruptions={"spikes": mild}, policies=names, surprise_policies=())
+        readers = [Reader(network, provider("argmax"))]
+        return {trial.policy: trial for trial in choose(readers, samples, own, (1.0, 0.5), 0)[1].trials}
+
+    def mild(samples, level, random):
+        elements = samples.elements.clone()
+        elements[:, 0, : 2 * level] = 4
+        return Samples(elements, samples.labels)
+
+    network = Network(Largest())
+    samples = network.samples(sets(120))
+    derived, run = trials(("gated", "above:1/refocus")), trials(("gated:3", "above:3/refocus"))
+    assert all(derived[name] == run[name] for name in run)
+    assert derived["gated"].damaged != derived["gated:3"].damaged
+    assert derived["gated"].edited > derived["gated:2"].edited >= derived["gated:3"].edited == 0
+
+
+def test_of_policies_that_win_alike_the_one_that_edits_fewest_clean_samples_is_chosen():
+    refocuser = Refocuser(Largest()).calibrate(sets(200), corruptions={"spikes": spikes})
+    trials = refocuser.evidence.trials
+    best = max(trial.damaged.accuracy for trial in trials)
+    edits = {(trial.influence, trial.policy): trial.edited for trial in trials if trial.damaged.accuracy == best}
+    assert edits[refocuser.provider.name, refocuser.policy.name] == 0 < max(edits.values())
+
+
+def test_luck_on_clean_samples_does_not_lower_the_expected_cost():
+    def cost(change, edited):
+        clean = Change(accuracy=change, probability=change)
+        rest = {"layer": None, "influence": "", "policy": "", "interval": (0, 0), "corruptions": {}}
+        return expected_cost(Trial(clean=clean, damaged=clean, edited=edited, **rest), 100)
+
+    assert 0 < cost(0, 0) < cost(0, 20) == cost(0.05, 20) < cost(-0.01, 20)

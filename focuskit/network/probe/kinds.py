@@ -46,7 +46,7 @@ def with_kind(trial: Trial, steps: list[Operation], may_cut: bool) -> Trial:
         return trial.with_form(kind="tokens")
     plain = form.mask is None and form.lengths is None and form.batch_axis == 0
     plain = plain and all(field.axis is None for field in form.fields[1:])
-    if may_cut and plain and len(form.fields[0].shape) in (2, 3) and not _set_of_arrays(trial):
+    if may_cut and plain and len(form.fields[0].shape) in (2, 3) and not _set_of_arrays(trial, steps):
         return _cut(trial, steps)
     windows = any(step.name == "convolution" and math.prod(step.inputs[1][2:]) > 1 for step in steps)
     searches = any(step.name in _NEIGHBOURS for step in steps) or trial.runner.random
@@ -115,10 +115,12 @@ def _on_a_surface(sample: Tensor) -> bool:
     return bool((spreads[:, 0] / spreads.sum(dim=1).clamp(min=1e-30)).median() < 0.09)
 
 
-def _set_of_arrays(trial: Trial) -> bool:
-    """Whether the first axis of `(B, N, H, W)` holds members, such as the tiles of a slide, and not colours."""
-    colours = trial.size <= 4 and len(trial.form.fields[0].shape) == 2
-    return not colours and not _colours_last(trial) and (shrinks(trial) or not order_matters(trial))
+def _set_of_arrays(trial: Trial, steps: list[Operation]) -> bool:
+    """Whether the first axis of `(B, N, H, W)` holds members, such as the tiles of a slide, and not channels."""
+    shape = trial.form.fields[0].shape
+    convolved = any(step.name == "convolution" and step.inputs[0][1:] == (trial.size, *shape) for step in steps)
+    channels = (trial.size <= 4 and len(shape) == 2) or (convolved and (trial.size > 1 or not grows(trial)))
+    return not channels and not _colours_last(trial) and (shrinks(trial) or not order_matters(trial))
 
 
 def _colours_last(trial: Trial) -> bool:

@@ -1,0 +1,39 @@
+import pytest
+import torch
+from torch import nn
+
+from focuskit import FocuskitError, Refocuser
+
+
+def pooled(layer, pool):
+    return nn.Sequential(layer, nn.ReLU(), pool(1), nn.Flatten(), nn.Linear(4, 2))
+
+
+@pytest.mark.parametrize("channels", [1, 6])
+def test_the_elements_of_a_volume_are_patches_and_not_its_channels(channels):
+    model = pooled(nn.Conv3d(channels, 4, 3), nn.AdaptiveMaxPool3d)
+    refocuser = Refocuser(model, policy="none").calibrate(torch.rand(40, channels, 12, 12, 12), shares=(1.0,))
+    volumes = torch.rand(2, channels, 12, 12, 12)
+    volumes[:, :, :3, :3, :3] = 9
+    result = refocuser(volumes)
+    assert result.influence.shape == (2, 216) and result.flagged.all()
+
+
+def test_a_value_that_is_usual_only_in_another_column_is_flagged():
+    model, scales = nn.Sequential(nn.Linear(12, 32), nn.ReLU(), nn.Linear(32, 3)), torch.logspace(-2, 1, 12)
+    refocuser = Refocuser(model).calibrate(torch.randn(200, 12) * scales)
+    rows = torch.randn(300, 12) * scales
+    assert refocuser(rows).flagged.float().mean() < 0.12
+    rows[:, 0] = 1
+    result = refocuser(rows)
+    assert result.flagged.all() and result.reasons[0][0].startswith("unusual values")
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"), [((0, 2, 100), "is empty"), ((4, 3, 100), r"\(4, 3, 100\).*first sample, input \(1, 2, 100\)")]
+)
+def test_a_series_of_another_shape_is_refused(shape, words):
+    refocuser = Refocuser(pooled(nn.Conv1d(2, 4, 7), nn.AdaptiveMaxPool1d))
+    refocuser(torch.randn(6, 2, 100))
+    with pytest.raises(FocuskitError, match=words):
+        refocuser(torch.randn(shape))
