@@ -33,10 +33,14 @@ from focuskit.results.document import Estimate
 SMALL = ["dgcnn/vanilla", "dgcnn/refocusing", *(name for name in PAPER if name.startswith("compact/"))]
 
 
+def recipe_of(name, arguments):
+    return installed()["pointcloud"].recipe(f"{arguments.schedule}+{name.split('/')[1]}")
+
+
 def budget_of(name, arguments):
     if name in PUBLIC:
         return Budget(data=arguments.data, clouds=arguments.clouds, seed=arguments.seed)
-    recipe = installed()["pointcloud"].recipe(f"{arguments.schedule}+{name.split('/')[1]}")
+    recipe = recipe_of(name, arguments)
     return Budget(
         data=arguments.data,
         clouds=arguments.clouds,
@@ -48,11 +52,21 @@ def budget_of(name, arguments):
     )
 
 
-def trained(name, budget, arguments):
-    """The row's checkpoint, trained now unless an earlier run left it."""
-    architecture, methods = name.split("/")
+def checkpoint_of(name, budget, arguments):
     settings = "-".join(map(str, budget.model_dump(exclude={"clouds", "data"}).values()))
-    path = arguments.checkpoints / f"{architecture}-{methods}-{Path(budget.data).name}-{settings}.safetensors"
+    return arguments.checkpoints / f"{name.replace('/', '-')}-{Path(budget.data).name}-{settings}.safetensors"
+
+
+def trained(name, budget, arguments):
+    """The row's checkpoint, trained now unless an earlier run left it.
+
+    EPiC's three networks share no weights with a fourth, so a finished EPiC + Refocusing run serves for EPiC too.
+    """
+    architecture, methods = name.split("/")
+    path = checkpoint_of(name, budget, arguments)
+    larger = checkpoint_of(name.replace("epic", "epic+refocusing"), budget, arguments)
+    if not path.is_file() and larger.is_file():
+        return larger
     if not path.is_file():
         refocus_train(
             architecture,
@@ -72,7 +86,7 @@ def run_row(name, arguments):
     if arguments.jobs > 1:
         torch.set_num_threads(max(1, os.cpu_count() // arguments.jobs))
     model = open_model(arguments.checkpoint if name in PUBLIC else trained(name, budget, arguments), device)
-    influence, policy = PUBLIC.get(name, (None, None))
+    influence, policy = PUBLIC.get(name) or (None, recipe_of(name, arguments).policy)
     analysis = analyze(model, budget.data, limit=budget.clouds, influence=influence, policy=policy, seed=budget.seed)
     right = {}
     for each in analysis.sets:
