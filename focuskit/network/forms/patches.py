@@ -18,7 +18,7 @@ class Patches(Form):
 
     Attributes:
         fields: the first has the shape `(channels, *patch)`. Any others are of whole samples.
-        channel_axis: 1, -1, or None for a series `(B, L)` that has no such axis.
+        channel_axis: 1, -1, or None for a series `(B, L)` or a plane `(B, H, W)` that has no such axis.
     """
 
     fields: tuple[Field, ...]

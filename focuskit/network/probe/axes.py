@@ -178,7 +178,7 @@ def _element_axis(trials: list[Trial]) -> Trial:
     """Of the two first axes after the batch, the one that the module treats as elements."""
     if len(trials) == 1:
         return _enlarged(trials[0])
-    if trials[0].sample.ndim > 3:  # an image, or a set of arrays
+    if trials[0].sample.ndim > 3 or trials[0].is_plane():  # an image, or a set of arrays
         return trials[0]
     unordered = [trial for trial in map(_enlarged, trials) if trial.size > 1 and not order_matters(trial)]
     first, second = trials

@@ -48,6 +48,8 @@ def with_kind(trial: Trial, steps: list[Operation], may_cut: bool) -> Trial:
     plain = plain and all(field.axis is None for field in form.fields[1:])
     if may_cut and plain and len(form.fields[0].shape) in (2, 3) and not _set_of_arrays(trial, steps):
         return _cut(trial, steps)
+    if may_cut and plain and trial.is_plane():
+        return _cut(trial, steps, channels=False)
     windows = any(step.name == "convolution" and math.prod(step.inputs[1][2:]) > 1 for step in steps)
     searches = any(step.name in _NEIGHBOURS for step in steps) or trial.runner.random
     if not order_matters(trial) or (searches and not windows and _unordered_kind(trial) == "points"):
@@ -128,17 +130,17 @@ def _colours_last(trial: Trial) -> bool:
     return len(shape) == 2 and shape[1] <= 4 < min(trial.size, shape[0]) and order_matters(trial)
 
 
-def _cut(trial: Trial, steps: list[Operation]) -> Trial:
-    """The trial with patches in place of single values."""
+def _cut(trial: Trial, steps: list[Operation], channels: bool = True) -> Trial:
+    """The trial with patches in place of single values. Without `channels`, the input has no axis for them."""
     main, *others = trial.form.fields
     own = trial.form.join(trial.sample, full_mask(trial.sample, None))
     dense = own.tensors[main.name]
-    channel_axis = None if dense.ndim == 2 else -1 if _colours_last(trial) else 1
-    channels, *extent = (dense[:, None] if channel_axis is None else dense.movedim(channel_axis, 1)).shape[1:]
+    channel_axis = None if dense.ndim == 2 or not channels else -1 if _colours_last(trial) else 1
+    depth, *extent = (dense[:, None] if channel_axis is None else dense.movedim(channel_axis, 1)).shape[1:]
     answer = trial.run(trial.batch()).seen[OUTPUT]
     per_step = len(extent) == 1 and extent[0] in answer.shape[1:]
     patch = (1,) if per_step else _patch(extent, steps)
-    field = Field(main.name, (channels, *patch), main.dtype)
+    field = Field(main.name, (depth, *patch), main.dtype)
     form = Patches((field, *others), "sequence" if len(extent) == 1 else "image", channel_axis)
     return replace(trial.with_runner(form=form), sample=form.split(own.tensors)[0])
 

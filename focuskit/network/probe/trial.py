@@ -94,6 +94,15 @@ class Trial:
         """Whether the module takes about this many elements."""
         return self.answer(self.form.resized(self.batch(), size)) is not None
 
+    def is_plane(self) -> bool:
+        """Whether the module takes `(B, H, W)` and slides a window over both axes, as over a spectrogram."""
+        sides = [self.size, *self.form.fields[0].shape]
+        for step in self.operations() if len(sides) == 2 else ():
+            if step.name == "convolution" and sorted(step.inputs[0][1:]) == sorted([1, *sides]):
+                windows = zip(step.inputs[1][2:], step.inputs[0][2:], strict=True)
+                return len(step.inputs[0]) == 4 and all(1 < window < side for window, side in windows)
+        return False
+
     def operations(self) -> list[Operation]:
         """The steps of one pass."""
         weights = {weight.untyped_storage().data_ptr() for weight in self.module.parameters()}
@@ -113,6 +122,6 @@ def unchanged(before: Tensor, after: Tensor | None, other: Tensor | None) -> Ten
     """Where `after` equals `before`, but for rounding. `other` shows how far a real change moves the numbers."""
     if after is None or after.shape != before.shape:
         return torch.zeros_like(before, dtype=torch.bool)
-    effect = 0.0 if other is None or other.shape != before.shape else float((other.float() - before).abs().max())
+    effect = 0.0 if other is None or other.shape != before.shape else float((other.double() - before).abs().max())
     rounding = 4 * torch.finfo(before.dtype).eps * float(before.abs().max())
-    return (after.float() - before).abs() <= 1e-3 * effect + rounding
+    return (after.double() - before).abs() <= 1e-3 * effect + rounding

@@ -37,3 +37,17 @@ def test_a_series_of_another_shape_is_refused(shape, words):
     refocuser(torch.randn(6, 2, 100))
     with pytest.raises(FocuskitError, match=words):
         refocuser(torch.randn(shape))
+
+
+def test_a_spectrogram_without_a_channel_axis_is_cut_into_patches():
+    model = nn.Sequential(nn.Unflatten(1, (1, -1)), pooled(nn.Conv2d(1, 4, 3), nn.AdaptiveMaxPool2d))
+    spectrograms = torch.randn(3, 20, 60)
+    result = Refocuser(model, policy="fixed:200")(spectrograms)
+    assert result.influence.shape == (3, 300) and (result.kept.sum(dim=1) == 200).all()
+    torch.testing.assert_close(result.plain_logits, model(spectrograms))
+
+
+def test_a_model_in_double_precision_is_not_taken_for_a_random_one():
+    refocuser = Refocuser(pooled(nn.Conv1d(3, 4, 1), nn.AdaptiveMaxPool1d).double())
+    refocuser(torch.randn(4, 3, 50).double())
+    assert refocuser.network.kind == "points" and "random" not in refocuser.network.describe()
