@@ -154,10 +154,18 @@ def _fills(name: str, rest: list[Tensor], main: Tensor, parameters: Parameters) 
         sized = rest[0].ndim >= max(1, main.ndim - 1) and rest[0].shape[-1] in main.shape
         return sized and bool(((rest[0] == 0) | (rest[0] == 1)).all())
     if is_lengths(name):
-        return len(rest) > 1
+        return len(rest) > 1 or _pads_to(rest[0], main)
     if is_supplied(name):  # the sample of each row, which stacked clouds do not need
         return main.ndim == 2 and rest[0].shape == main.shape[:1]
     return name in parameters.required or (rest[0].is_floating_point() and rest[0].ndim == main.ndim > 1)
+
+
+def _pads_to(numbers: Tensor, main: Tensor) -> bool:
+    """Whether a batch's numbers are its lengths: none is 0, and the longest sample fills most of an axis."""
+    if numbers.shape != main.shape[:1] or not len(numbers):
+        return False
+    longest = int(numbers.max())
+    return bool(numbers.min() > 0) and any(size / 2 < longest <= size for size in main.shape[1:3] if size > 8)
 
 
 def _masks(tensor: Tensor, main: Tensor, lone: bool | None) -> bool:

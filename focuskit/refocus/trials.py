@@ -1,14 +1,14 @@
 """What calibration tries for each kind of model. Packages add theirs to the entry-point group `focuskit.trials`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 
 from focuskit.data.damage import generic_corruptions
 from focuskit.data.dataset import Corruption
 from focuskit.network import Network
 from focuskit.verdict.detector import Detector
-from focuskit.verdict.values import Values
+from focuskit.verdict.values import Extremes, Values
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,9 @@ class Trials:
 
 def trials_for(network: Network) -> Trials:
     """The trials that a package gives for the network's kind, or else generic ones."""
-    unread = not network.layers() and network.max_elements is not None
-    generic = Trials(generic_corruptions(network.kind, network.width), detectors=(Values(),) if unread else ())
+    generic = Trials(generic_corruptions(network.kind, network.width))
+    if not network.layers():
+        generic = replace(generic, detectors=(Extremes() if network.max_elements is None else Values(),))
     for point in entry_points(group="focuskit.trials", name=network.kind):
         return point.load()(network, generic)
     return generic

@@ -51,3 +51,53 @@ def test_a_model_in_double_precision_is_not_taken_for_a_random_one():
     refocuser = Refocuser(pooled(nn.Conv1d(3, 4, 1), nn.AdaptiveMaxPool1d).double())
     refocuser(torch.randn(4, 3, 50).double())
     assert refocuser.network.kind == "points" and "random" not in refocuser.network.describe()
+
+
+class WithPatient(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scan, self.head = pooled(nn.Conv2d(3, 4, 3), nn.AdaptiveMaxPool2d), nn.Linear(6, 3)
+
+    def forward(self, image, patient):
+        return self.head(torch.cat([self.scan(image), patient], dim=1))
+
+
+def test_an_image_beside_other_numbers_is_still_an_image():
+    model, inputs = WithPatient(), (torch.randn(2, 3, 24, 24), torch.randn(2, 4))
+    refocuser = Refocuser(model)
+    torch.testing.assert_close(refocuser(*inputs).logits, model(*inputs))
+    assert refocuser.network.kind == "image" and refocuser.network.layers()
+
+
+class Clip(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net = pooled(nn.Conv3d(3, 4, 3), nn.AdaptiveAvgPool3d)
+
+    def forward(self, frames):
+        return self.net(frames.transpose(1, 2))
+
+
+def test_a_model_without_a_layer_to_read_flags_by_the_values_at_any_size():
+    refocuser = Refocuser(Clip(), policy="none").calibrate(torch.rand(60, 8, 3, 6, 6))
+    clips = torch.rand(40, 7, 3, 6, 6)
+    assert not refocuser.network.layers() and refocuser(clips).flagged.float().mean() < 0.3
+    clips[:, 2, :, :2] = -5
+    assert all(reasons[0].startswith("unusual values") for reasons in refocuser(clips).reasons)
+
+
+class Packed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm, self.head = nn.LSTM(3, 8), nn.Linear(8, 50)
+
+    def forward(self, steps, lengths):
+        return self.head(self.lstm(nn.utils.rnn.pack_padded_sequence(steps, lengths, True, False))[1][0][-1])
+
+
+def test_lengths_are_told_from_labels():
+    steps, lengths, labels = torch.randn(3, 40, 3), torch.tensor([40, 25, 31]), torch.tensor([0, 1, 30])
+    network = Refocuser(Packed()).network
+    unlabelled, whole = network.samples((steps, lengths)), network.samples((steps, labels))
+    assert unlabelled.valid.sum(dim=1).equal(lengths) and (unlabelled.labels < 0).all()
+    assert whole.valid.all() and whole.labels.equal(labels)

@@ -169,7 +169,7 @@ def _batching(trial: Trial, may_batch: bool) -> Trial:
 
 def _enlarged(trial: Trial) -> Trial:
     """A trial on more elements, if there are too few to show anything and the module takes more."""
-    if trial.size > 2 or trial.sample.ndim > 3 or not trial.runs_on(8):
+    if trial.size > 2 or len(trial.form.fields[0].shape) > 1 or not trial.runs_on(8):
         return trial
     return replace(trial, sample=replace(trial, sample=trial.form.resized(trial.sample, 8)).variant(3))
 
@@ -178,7 +178,7 @@ def _element_axis(trials: list[Trial]) -> Trial:
     """Of the two first axes after the batch, the one that the module treats as elements."""
     if len(trials) == 1:
         return _enlarged(trials[0])
-    if trials[0].sample.ndim > 3 or trials[0].is_plane():  # an image, or a set of arrays
+    if len(trials[0].form.fields[0].shape) > 1 or trials[0].is_plane():  # an image, or a set of arrays
         return trials[0]
     unordered = [trial for trial in map(_enlarged, trials) if trial.size > 1 and not order_matters(trial)]
     first, second = trials
