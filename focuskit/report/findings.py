@@ -13,7 +13,7 @@ from focuskit.results.document import Estimate
 _LEAST_MOVE = 0.25  # standard deviations
 FEW = 30  # samples, below which intervals are too narrow
 _NAMED = 8
-_DOING = {"dropped": "dropping elements", "turned": "turning the input", "voted": "voting"}
+_DOING = {"dropped": "dropping elements", "smoothed": "smoothing", "turned": "turning the input", "voted": "voting"}
 
 
 def headline(measures: Measures) -> str:

@@ -29,7 +29,7 @@ from focuskit_pointcloud.attacks.result import AttackResult, CloudResult
 _LINES = {
     "clean_accuracy": ("clean accuracy", ".1%"),
     "success_rate": ("success, all clouds", ".1%"),
-    "success_rate_correct": ("success, first correct", ".1%"),
+    "success_rate_correct": ("success, clouds right before", ".1%"),
     "replayed_success_rate": ("success, replayed", ".1%"),
     "undetected_success_rate": ("success, not flagged", ".1%"),
     "queries": ("queries", ".1f"),
@@ -38,8 +38,8 @@ _LINES = {
     "l2": ("L2 distance", ".3f"),
     "moved": ("points moved", ".0f"),
     "focus_shift": ("focus shift", "+.4f"),
-    "detection_rate": ("flagged, attacked", ".1%"),
-    "false_alarm_rate": ("flagged, clean", ".1%"),
+    "detection_rate": ("flagged, of the successes", ".1%"),
+    "false_alarm_rate": ("flagged, of the clean clouds", ".1%"),
     "detection_auroc": ("detection AUROC", ".3f"),
 }
 _OUTCOMES = ("fooled", "fooled and flagged", "wrong already", "resisted")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 from focuskit.report.terminal import print_analysis
 from focuskit.results.analysis import Partial, StepResult
@@ -45,6 +46,13 @@ def test_a_card_gives_its_reasons_and_edits(edited):
     assert "Novel: as a whole" in card.flag and "in focus" not in card.facts["focus"]
     assert browser.filters["Flag"] == ["flagged", "not flagged", "novel"]
     assert sum(count for tags, count in browser.population if "novel" in tags["Flag"]) == 40
+
+
+def test_the_page_explains_a_fix_that_dropped_nothing(edited, show):
+    page = show(edited.report().html())
+    page.select_option("[name=Edit]", "turned")
+    expect(page.locator("#facts")).to_contain_text("fixed by refocusing")
+    expect(page.locator("#done")).to_contain_text("Refocusing turned the input.")
 
 
 def test_what_was_inferred_is_stated(make_analysis, capsys):

@@ -5,6 +5,7 @@ import csv
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,6 +100,17 @@ def test_clean_shows_what_it_removed(cli, show, scans, tmp_path):
     expect(page.locator("#detail canvas")).to_have_count(2)
     assert base64.b64decode(focuskit.open_runs("c.json").view.kept)[-3:] == bytes(3)
     assert "would overwrite" in cli("clean", HOSTILE, "--out", "new.xyz", "--html", "new.xyz").err
+
+
+def test_rows_without_a_point_and_samples_of_a_mesh_are_not_called_the_files_points(cli, show, scans):
+    np.save("gaps.npy", np.vstack([np.loadtxt("plain.xyz"), np.full((500, 3), np.nan)]))
+    assert cli("clean", "gaps.npy", "--out", "out.npy", "--method", "sor", "--html", "c.html").code == 0
+    stats = show(Path("c.html").read_text()).locator(".stats div")
+    expect(stats.first).to_have_text("points 1,000", use_inner_text=True)
+    expect(stats.last).to_have_text("rows without a point 500", use_inner_text=True)
+    Path("mesh.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 2 3\nf 1 2 4\n")
+    assert cli("predict", "mesh.obj", "--up", "y", "--html", "p.html").code == 0
+    expect(show(Path("p.html").read_text()).locator("#facts")).to_contain_text("samples of the mesh's surface")
 
 
 @pytest.mark.parametrize(("false_alarm", "code"), [(0.999, 3), (1e-300, 0)])

@@ -81,6 +81,8 @@ def test_one_page_holds_analyses_and_attacks(show, analysis, make_analysis):
     opened = open_runs(runs)
     assert len({tuple(record) for record in opened.records()}) == 1
     page = show(opened.report().html())
+    expect(page.locator("h1")).to_contain_text("do not differ significantly")
+    expect(page.locator("h1")).to_contain_text("a gap of +0.0 points [-")
     expect(page.locator(".opening h2")).to_contain_text("mine has the lowest attack success")
     expect(page.locator("#table-attack-differences")).to_contain_text("-62.5%*")
     page.locator("#figure-attack-rates .panel").click(position={"x": 200, "y": 20})

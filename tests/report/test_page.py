@@ -147,6 +147,12 @@ def test_a_comparison_fits_a_phone_and_filters_by_run(show, analysis):
     expect(page.locator("#facts")).to_contain_text("second")
 
 
+def test_a_wide_table_keeps_its_first_column_in_view_on_a_phone(show, text):
+    table = show(text, width=360).locator("#table-corruptions .scroll")
+    assert table.evaluate("(node) => ((node.scrollLeft = 1000), node.scrollLeft)") > 100
+    assert table.locator("td").first.bounding_box()["x"] == table.bounding_box()["x"]
+
+
 def test_a_notebook_shows_the_working_page(show, make_analysis):
     page = show(make_analysis({})._repr_html_())
     frame = page.frame_locator("iframe")

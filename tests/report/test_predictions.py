@@ -82,6 +82,11 @@ def test_the_page_tells_files_apart_and_shows_flags_on_a_phone(show):
     expect(page.locator("#flag")).to_be_hidden()
 
 
+def test_a_p_value_beyond_the_calibration_is_not_given_in_digits(capsys):
+    print_prediction(prediction("a.ply", verdict="over", p_value=0.0))
+    assert "over-focused (p < 0.001; clean inputs have 0.020)" in capsys.readouterr().out
+
+
 def test_a_comparison_lists_the_files_on_which_runs_disagree():
     same = prediction("a.ply")
     report = open_runs(
