@@ -78,6 +78,8 @@ def _focus(measures: Measures) -> str:
 
 
 def _gains(measures: Measures) -> str:
+    if measures.analysis.policy == "none":
+        return "The policy is none, so no input is edited and no answer changes."
     gains = {name: measures.gain(name) for name in measures.names}
     wins, costs = _clear(gains, 1), _clear(gains, -1)
     subject = f"Refocusing by the {measures.analysis.policy} policy"

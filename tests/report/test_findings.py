@@ -23,6 +23,11 @@ def test_a_change_within_noise_is_not_claimed(make_analysis):
     assert "No corruption clearly hurts it." in findings.findings(run)[0]
 
 
+def test_a_run_without_a_policy_says_that_nothing_was_edited(analysis):
+    findings = analysis.model_copy(update={"policy": "none"}).report().findings
+    assert "The policy is none, so no input is edited and no answer changes." in findings
+
+
 def test_a_smaller_size_alone_is_not_a_move_of_focus(make_analysis):
     run = Measures(make_analysis({"thinned": (0.9, 0.9, 0, 512)}))
     assert findings.findings(run)[1] == "No corruption clearly moves focus."
