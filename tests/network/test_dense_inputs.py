@@ -56,14 +56,14 @@ def test_a_model_in_double_precision_is_not_taken_for_a_random_one():
 class WithPatient(nn.Module):
     def __init__(self):
         super().__init__()
-        self.scan, self.head = pooled(nn.Conv2d(3, 4, 3), nn.AdaptiveMaxPool2d), nn.Linear(6, 3)
+        self.scan, self.head = pooled(nn.Conv2d(3, 4, 3), nn.AdaptiveMaxPool2d), nn.Linear(5, 3)
 
     def forward(self, image, patient):
         return self.head(torch.cat([self.scan(image), patient], dim=1))
 
 
 def test_an_image_beside_other_numbers_is_still_an_image():
-    model, inputs = WithPatient(), (torch.randn(2, 3, 24, 24), torch.randn(2, 4))
+    model, inputs = WithPatient(), (torch.randn(2, 3, 24, 24), torch.randn(2, 3))
     refocuser = Refocuser(model)
     torch.testing.assert_close(refocuser(*inputs).logits, model(*inputs))
     assert refocuser.network.kind == "image" and refocuser.network.layers()
@@ -101,3 +101,23 @@ def test_lengths_are_told_from_labels():
     unlabelled, whole = network.samples((steps, lengths)), network.samples((steps, labels))
     assert unlabelled.valid.sum(dim=1).equal(lengths) and (unlabelled.labels < 0).all()
     assert whole.valid.all() and whole.labels.equal(labels)
+
+
+class Siamese(WithPatient):
+    def forward(self, before, after):
+        return self.scan(before) - self.scan(after)
+
+
+def test_the_colours_of_a_pair_of_images_are_not_taken_for_elements():
+    with pytest.raises(FocuskitError, match="before and after are separate images"):
+        Refocuser(Siamese())(*torch.randn(2, 4, 3, 16, 16))
+
+
+class ChannelsLast(nn.Module):
+    def forward(self, images):
+        return images.movedim(-1, 1)
+
+
+def test_many_bands_may_come_last():
+    refocuser = Refocuser(nn.Sequential(ChannelsLast(), pooled(nn.Conv2d(13, 4, 3), nn.AdaptiveAvgPool2d)))
+    assert refocuser(torch.randn(2, 28, 28, 13)).influence.shape == (2, 196)

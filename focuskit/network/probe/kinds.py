@@ -7,21 +7,18 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from focuskit.data.batch import full_mask
 from focuskit.network.arguments import last_name
-from focuskit.network.forms.base import Field
 from focuskit.network.forms.patches import Patches
 from focuskit.network.forms.stacked import Stacked
 from focuskit.network.probe.axes import grows, order_matters, shrinks
+from focuskit.network.probe.dense import in_patches, is_dense
 from focuskit.network.probe.roles import COORDINATES
 from focuskit.network.probe.trial import Operation, Trial, unchanged
 from focuskit.network.protocols import Kind
-from focuskit.network.runner import OUTPUT
 
 _RANDOM = {"rand", "randn", "randint", "randperm", "multinomial", "normal", "uniform", "bernoulli", "random"}
 _NEIGHBOURS = {"topk", "sort", "argsort", "argmin", "argmax", "cdist_forward", "euclidean_dist", "knn", "fps", "radius"}
 _POINT_NAMES = (*COORDINATES, "points", "point", "pts", "cloud", "clouds", "pc", "point_cloud", "pointcloud")
-_PATCHES_A_SIDE = {1: 32, 2: 14, 3: 6}
 _LARGEST_TRIAL = 2048
 
 
@@ -44,12 +41,10 @@ def with_kind(trial: Trial, steps: list[Operation], may_cut: bool) -> Trial:
         return trial.with_form(kind="image", grid=trial.module.element_grid)
     if not form.fields[0].dtype.is_floating_point and form.fields[0].dtype != torch.uint8:
         return trial.with_form(kind="tokens")
-    plain = form.mask is None and form.lengths is None and form.batch_axis == 0
-    plain = plain and all(field.axis is None for field in form.fields[1:])
-    if may_cut and plain and len(form.fields[0].shape) in (2, 3) and not _set_of_arrays(trial, steps):
-        return _cut(trial, steps)
-    if may_cut and plain and trial.is_plane():
-        return _cut(trial, steps, channels=False)
+    whole = form.mask is None and form.lengths is None and form.batch_axis == 0
+    plain = whole and all(field.axis is None for field in form.fields[1:])
+    if may_cut and whole and is_dense(trial, steps):
+        return in_patches(trial, steps)
     windows = any(step.name == "convolution" and math.prod(step.inputs[1][2:]) > 1 for step in steps)
     searches = any(step.name in _NEIGHBOURS for step in steps) or trial.runner.random
     if not order_matters(trial) or (searches and not windows and _unordered_kind(trial) == "points"):
@@ -58,7 +53,7 @@ def with_kind(trial: Trial, steps: list[Operation], may_cut: bool) -> Trial:
         return _smaller(trial.with_form(kind="points"))
     series = form.fields[0].axis == 2 or (windows and not form.fields[0].shape)
     if may_cut and plain and series and len(form.fields[0].shape) < 2:
-        return _cut(trial, steps)
+        return in_patches(trial, steps)
     return trial.with_form(kind="sequence")
 
 
@@ -115,41 +110,3 @@ def _on_a_surface(sample: Tensor) -> bool:
     near = near - near.mean(dim=1, keepdim=True)
     spreads = torch.linalg.eigvalsh(near.mT @ near)
     return bool((spreads[:, 0] / spreads.sum(dim=1).clamp(min=1e-30)).median() < 0.09)
-
-
-def _set_of_arrays(trial: Trial, steps: list[Operation]) -> bool:
-    """Whether the first axis of `(B, N, H, W)` holds members, such as the tiles of a slide, and not channels."""
-    shape = trial.form.fields[0].shape
-    convolved = any(step.name == "convolution" and step.inputs[0][1:] == (trial.size, *shape) for step in steps)
-    channels = (trial.size <= 4 and len(shape) == 2) or (convolved and (trial.size > 1 or not grows(trial)))
-    return not channels and not _colours_last(trial) and (shrinks(trial) or not order_matters(trial))
-
-
-def _colours_last(trial: Trial) -> bool:
-    shape = trial.form.fields[0].shape
-    return len(shape) == 2 and shape[1] <= 4 < min(trial.size, shape[0]) and order_matters(trial)
-
-
-def _cut(trial: Trial, steps: list[Operation], channels: bool = True) -> Trial:
-    """The trial with patches in place of single values. Without `channels`, the input has no axis for them."""
-    main, *others = trial.form.fields
-    own = trial.form.join(trial.sample, full_mask(trial.sample, None))
-    dense = own.tensors[main.name]
-    channel_axis = None if dense.ndim == 2 or not channels else -1 if _colours_last(trial) else 1
-    depth, *extent = (dense[:, None] if channel_axis is None else dense.movedim(channel_axis, 1)).shape[1:]
-    answer = trial.run(trial.batch()).seen[OUTPUT]
-    per_step = len(extent) == 1 and extent[0] in answer.shape[1:]
-    patch = (1,) if per_step else _patch(extent, steps)
-    field = Field(main.name, (depth, *patch), main.dtype)
-    form = Patches((field, *others), "sequence" if len(extent) == 1 else "image", channel_axis)
-    return replace(trial.with_runner(form=form), sample=form.split(own.tensors)[0])
-
-
-def _patch(extent: list[int], steps: list[Operation]) -> tuple[int, ...]:
-    """The model's own patches if it has large ones, or else a power of two that gives a handy number."""
-    side = 2 ** max(0, round(math.log2(math.prod(extent) ** (1 / len(extent)) / _PATCHES_A_SIDE[len(extent)])))
-    stem = next((step for step in steps if step.name == "convolution"), None)
-    tiles = stem is not None and stem.inputs[0][2:] == tuple(extent) and stem.inputs[1][2:] == stem.stride
-    if stem is not None and tiles and 2 * max(stem.stride) > side:
-        return stem.stride
-    return tuple(min(side, length) for length in extent)
