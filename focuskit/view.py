@@ -75,6 +75,19 @@ class Spectrogram(BaseModel):
         values = np.asarray(frames, float).T[::-1]
         return cls(jpeg=_jpeg(1 - (values - values.min()) / (np.ptp(values) or 1)))
 
+    @classmethod
+    def of_series(cls, series: ArrayLike) -> Self:
+        """Describe a series `(channels, steps)` as a curve for each channel, one below the other."""
+        from PIL import Image, ImageDraw
+
+        channels = np.asarray(series, float)
+        image = Image.new("L", (_MOST_PIXELS, _MOST_PIXELS), 255)
+        across = (np.arange(channels.shape[1]) + 0.5) / channels.shape[1]
+        for at, values in enumerate(channels):
+            down = (at + 0.95 - 0.9 * (values - values.min()) / (np.ptp(values) or 1)) / len(channels)
+            ImageDraw.Draw(image).line((_MOST_PIXELS * np.c_[across, down]).ravel().tolist(), fill=0)
+        return cls(jpeg=_jpeg(np.asarray(image) / 255))
+
 
 Scene = Cloud | Picture | Tokens | Spectrogram
 

@@ -1,5 +1,6 @@
 """The modality of every other model: its data is whatever the module itself takes."""
 
+import math
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from focuskit.data.dataset import Dataset, Split
 from focuskit.data.samples import Samples, sample_indices
@@ -15,11 +17,14 @@ from focuskit.modality.base import Modality, Model, installed
 from focuskit.modality.checkpoint import ModelCard
 from focuskit.modality.factory import Made, importable
 from focuskit.network import Network
+from focuskit.network.forms.patches import Patches
 from focuskit.refocus.trials import trials_for
 from focuskit.support.errors import FocuskitError
 from focuskit.support.registry import imported
+from focuskit.view import Picture, Scene, Spectrogram
 
 _SUFFIXES = (".npy", ".npz")
+_MOST_CURVES = 12
 
 
 class ArrayData(Dataset):
@@ -76,6 +81,18 @@ class Arrays(Modality):
         pairs = enumerate(zip(samples.elements.cpu(), samples.valid.cpu(), strict=True))
         inputs = [Input(each[valid], name=str(at) if len(samples) > 1 else None) for at, (each, valid) in pairs]
         return inputs[0] if len(inputs) == 1 else inputs
+
+    def view(self, elements: Tensor, mask: Tensor, model: Model) -> Scene:
+        """Draw an image as a picture, a series of a few channels as curves, and all else as columns."""
+        form, valid = model.network.form, elements[mask][None]
+        if isinstance(form, Patches) and math.prod(form.grid(valid)) == valid.shape[1]:
+            dense, grid = form.dense(valid)[0].float().numpy(), form.grid(valid)
+            if len(grid) == 1:
+                return Spectrogram.of_series(dense) if len(dense) <= _MOST_CURVES else Spectrogram.of(dense.T)
+            if len(grid) == 2:
+                pixels = np.moveaxis(dense, 0, 2) if len(dense) == 3 else dense.mean(axis=0)
+                return Picture.of((pixels - pixels.min()) / (np.ptp(pixels) or 1), (grid[0], grid[1]))
+        return super().view(elements[:, : model.network.width] if elements.ndim == 2 else elements, mask, model)
 
     @property
     def _model(self) -> Model:

@@ -15,6 +15,7 @@ from focuskit.data.samples import Samples
 from focuskit.network import direct
 from focuskit.network.arguments import Parameters
 from focuskit.network.direct import FEATURES, Results
+from focuskit.network.forms.base import Form
 from focuskit.network.hooks import OPERATION, find_layer
 from focuskit.network.intake import Intake
 from focuskit.network.output import MULTI_LABEL, Output, problem_types
@@ -108,6 +109,11 @@ class Network:
     def classes(self) -> int | None:
         """The number of logits, once probing has shown it."""
         return None if self._findings is None else self._findings.answer.classes
+
+    @property
+    def form(self) -> Form | None:
+        """How a probed module's input is cut into elements."""
+        return None if self._findings is None else self._findings.runner.form
 
     @property
     def width(self) -> int | None:

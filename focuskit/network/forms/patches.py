@@ -59,8 +59,7 @@ class Patches(Form):
         return self._extents(elements).unique(dim=0, return_inverse=True)[1]
 
     def join(self, elements: Tensor, mask: Tensor) -> Joined:
-        extent = self._extents(elements)[0].tolist()
-        grid = tuple(math.ceil(length / side) for length, side in zip(extent, self.patch, strict=True))
+        extent, grid = self._extents(elements)[0].tolist(), self.grid(elements)
         cells = math.prod(grid)
         patches, *others = unpack(self.fields, elements[:, :cells], mask[:, :cells])
         dense = self._filled(patches, mask[:, :cells], grid)
@@ -70,6 +69,16 @@ class Patches(Form):
         tensors = {field.name: field.own(value) for field, value in zip(self.fields, [dense, *others], strict=True)}
         positions = torch.arange(mask.shape[1], device=mask.device).expand_as(mask)
         return Joined(tensors, grid, positions.clamp(max=cells - 1), positions[:, :cells])
+
+    def grid(self, elements: Tensor) -> tuple[int, ...]:
+        """Count the first sample's patches along each axis."""
+        extent = self._extents(elements)[0].tolist()
+        return tuple(math.ceil(length / side) for length, side in zip(extent, self.patch, strict=True))
+
+    def dense(self, elements: Tensor) -> Tensor:
+        """Put the patches of samples of one size together, as `(B, C, ...)` with whole patches along each axis."""
+        patches = elements[..., : self.width].unflatten(2, self.fields[0].shape)
+        return self._whole(patches, self.grid(elements))
 
     def resized(self, elements: Tensor, size: int) -> Tensor:
         """Only the first axis changes, by whole patches."""
