@@ -1,9 +1,9 @@
-"""Store a table of timings, and write the stored ones into docs/results/speed.md.
+"""Store a table of timings, and write the stored ones into the docs.
 
 python -m benchmarks.speed.publish
 
-That writes the page again from benchmarks/results/speed/, without timing anything. The table in NAME.json goes
-between the two `<!-- NAME -->` lines of the page, if the page has them.
+That writes the pages again from benchmarks/results/speed/, without timing anything. The table in NAME.json goes
+between the two `<!-- NAME -->` lines of the page that has them.
 """
 
 import os
@@ -14,8 +14,8 @@ import torch
 from benchmarks import tables
 
 FOLDER = tables.RESULTS / "speed"
-PAGE = tables.DOCS / "results" / "speed.md"
-_STATED = " Measured on one thread, as CPU time, with PyTorch 2.13.0+cpu."  # the page opens with this setting
+PAGES = tables.DOCS / "results/speed.md", tables.DOCS / "reference/models.md"
+_STATED = " Measured on one thread, as CPU time, with PyTorch 2.13.0+cpu."  # the pages state this once
 
 
 def publish(name, columns, rows, note="", *, device="cpu", trial=False, **measured):
@@ -37,9 +37,10 @@ def text(result):
 
 
 def write(name):
-    """Write a stored table into the page, if the page has a place for it."""
-    if f"<!-- {name} -->" in PAGE.read_text("utf-8"):
-        tables.write_into(PAGE, name, text(tables.load(FOLDER / f"{name}.json")).removesuffix(_STATED))
+    """Write a stored table into the page that has a place for it, if any does."""
+    for page in PAGES:
+        if f"<!-- {name} -->" in page.read_text("utf-8"):
+            tables.write_into(page, name, text(tables.load(FOLDER / f"{name}.json")).removesuffix(_STATED))
 
 
 if __name__ == "__main__":
