@@ -18,8 +18,9 @@ from focuskit_pointcloud.outliers.filters import Sor
 from focuskit_pointcloud.outliers.neighbours import Neighbours
 
 SCREENED_FROM = 2**17  # points
-_DOUBT = (-4.0, 4.0)  # the screen's scores between which the full network decides
-_CONTEXT = 2  # steps around the doubtful points that the full network sees
+_SURE = 4.0  # a score of the screen that stands, with either sign
+_SECOND_LOOKS = 0.005  # the least share of a cloud that the screen passes and the full network may check
+_CROWDED = 0.04  # the share of a cloud beyond which the context of the doubtful points grows no further
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Surface(Method):
         if len(cloud) < SCREENED_FROM:
             return _in_full(cloud, spacings, np.ones(len(cloud), bool)) - threshold
         scores = _screen(cloud, spacings) - threshold
-        doubtful = (scores > _DOUBT[0]) & (scores < _DOUBT[1])
+        doubtful = _doubtful(scores)
         if doubtful.any():
             context = _with_context(cloud, doubtful)
             scores[doubtful] = _in_full(cloud, spacings, context)[doubtful[context]] - threshold
@@ -60,14 +61,27 @@ def _screen(cloud: Neighbours, spacings: np.ndarray) -> np.ndarray:
     return cloud.by_tile(log_odds)
 
 
+def _doubtful(scores: np.ndarray) -> np.ndarray:
+    """The mask of the points that the full network decides: the screen's unsure outliers, and its nearest misses.
+
+    In foliage a tenth of all points are near misses, and hardly any is an outlier. So they are limited to as many as
+    the screen has found outliers, or to `_SECOND_LOOKS`.
+    """
+    found = (scores > 0).mean()
+    lowest = np.quantile(scores, max(1 - found - max(found, _SECOND_LOOKS), 0))
+    return (scores >= max(lowest, -_SURE)) & (scores < _SURE)
+
+
 def _with_context(cloud: Neighbours, chosen: np.ndarray) -> np.ndarray:
-    """The mask of the chosen points and of those that their links reach."""
-    reached, asked = chosen.copy(), np.zeros_like(chosen)
-    for _ in range(_CONTEXT):
-        rim = np.flatnonzero(reached & ~asked)
-        asked[rim] = True
-        reached[cloud.by_tile(lambda rows: cloud.query(rows, LINKS)[1], rim)] = True
-    return reached
+    """The mask of the chosen points and of those that their links reach in one step, or in two if they are few."""
+
+    def linked(mask: np.ndarray) -> np.ndarray:
+        reached = np.zeros_like(mask)
+        reached[cloud.by_tile(lambda rows: cloud.query(rows, LINKS)[1], np.flatnonzero(mask))] = True
+        return reached
+
+    near = chosen | linked(chosen)
+    return near if near.mean() > _CROWDED else near | linked(near)
 
 
 def _in_full(cloud: Neighbours, spacings: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -57,7 +57,7 @@ def search(tree: Tree, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray
     distances, nearest = np.empty((len(rows), k)), np.empty((len(rows), k), np.int32)
     best = np.empty((min(k, len(tree.points)), LANES))
     mask = 2 ** max(len(tree.points).bit_length(), 27) - 1
-    scratch = best, best.view(np.int64), np.empty((3, LANES)), np.empty(_DEPTH, np.int32)
+    scratch = best, best.view(np.int64), np.empty((LANES + 1, LANES)), np.empty((3, LANES)), np.empty(_DEPTH, np.int32)
     _search(*tree, np.ascontiguousarray(rows, np.int32), mask, *scratch, distances, nearest)
     return distances, nearest
 
@@ -155,6 +155,7 @@ def _search(
     mask: int,
     best: np.ndarray,
     best_bits: np.ndarray,
+    keys: np.ndarray,
     queries: np.ndarray,
     stack: np.ndarray,
     distances: np.ndarray,
@@ -189,17 +190,21 @@ def _search(
                 stack[waiting], stack[waiting + 1] = child + 1 - upper, child + upper
                 waiting += 2
                 continue
+            found = 0
             for row in range(np.uint32(nodes[node, 0]), np.uint32(nodes[node, 1])):
                 x, y, z = repeated(points[row, 0]) - xs, repeated(points[row, 1]) - ys, repeated(points[row, 2]) - zs
                 key = _key(x, y, z, huge, mask, row)
-                if any_below(key, worst):
-                    held = worst
-                    for rank in range(k - 1, 0, -1):
-                        before = load(best, (rank - 1) * LANES)
-                        store(best, rank * LANES, lesser(held, greater(before, key)))
-                        held = before
-                    store(best, 0, lesser(held, key))
-                    worst = load(best, (k - 1) * LANES)
+                store(keys, found * LANES, key)  # the next key overwrites one that is of no use, which avoids a branch
+                found += any_below(key, worst)
+            store(keys, found * LANES, repeated(np.inf))
+            for first in range(0, found, 2):
+                one, two = load(keys, first * LANES), load(keys, (first + 1) * LANES)
+                for rank in range(k):  # two keys sink through the ranks together, and push the worst two out
+                    held = load(best, rank * LANES)
+                    held, one = lesser(held, one), greater(held, one)
+                    held, two = lesser(held, two), greater(held, two)
+                    store(best, rank * LANES, held)
+            worst = load(best, (k - 1) * LANES)
         for lane in range(count):
             for rank in range(nearest.shape[1]):
                 at = np.uint64(best_bits[min(rank, k - 1), lane] & mask)
