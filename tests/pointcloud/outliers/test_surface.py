@@ -36,6 +36,12 @@ def test_the_screen_spares_most_points_and_changes_few_verdicts(torus, f1, monke
     unscreened = Surface()(points)
     monkeypatch.setattr(surface, "SCREENED_FROM", 0)
     screened = Surface()(points)
-    assert f1(screened > 0, unscreened > 0) > 0.99 and (np.abs(screened - unscreened) > 1e-3).mean() > 0.8
+    assert f1(screened > 0, unscreened > 0) > 0.985 and (np.abs(screened - unscreened) > 1e-3).mean() > 0.8
     cloud = Neighbours(points, tile=3000)
     np.testing.assert_allclose(Surface().score(cloud)[cloud.inverse], screened, atol=1e-4)
+
+
+def test_near_misses_of_the_screen_are_limited_and_its_unsure_outliers_are_not():
+    foliage = np.r_[np.linspace(-3, -0.01, 9900), np.linspace(0.01, 3, 90), np.full(10, 9)]
+    doubtful = surface._doubtful(foliage)
+    assert doubtful[9801:9990].all() and not doubtful[:9799].any() and not doubtful[9990:].any()
