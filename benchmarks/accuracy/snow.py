@@ -17,7 +17,7 @@ from benchmarks.accuracy.outliers import PAGE, RESULTS, count, estimate, f1, met
 from benchmarks.train import snow_sweeps as sweeps
 from benchmarks.train.outliers_network import UNLABELLED
 from focuskit_pointcloud import io
-from focuskit_pointcloud.outliers import Auto, Dror, Dsor, Sor, Surface
+from focuskit_pointcloud.outliers import Auto, Dror, Dsor, Sor
 from focuskit_pointcloud.outliers.neighbours import Neighbours
 
 
@@ -51,7 +51,7 @@ def by_sector(methods, chosen, move=lambda points: points):
 
 def measure(data):
     rng, real = np.random.default_rng(1), sweeps.snowy(data / "wads")
-    methods = {"default": Auto(), "surface": Surface()} | tune(*sweeps.only("training", *real[6]))
+    methods = {"default": Auto()} | tune(*sweeps.only("training", *real[6]))
     held, snow = [sweeps.only("test", *sweep) for sweep in real], sweeps.flakes(real, "test")
     highway = [sweeps.clear(path) for path in sorted((data / "semantickitti").glob("01_*.npz"))]
     frame = io.read(data / "files/kitti_000008.bin").points
@@ -61,11 +61,12 @@ def measure(data):
 
     snowy = {
         "held-out sectors": (held,),
-        "with a third of the beams, first returns": ([sweeps.coarser(*sweep, 6, 1, True) for sweep in held[::3]],),
-        "turned, at map coordinates, in whole cm": (held[::4], to_map),
-        "light snow moved to a highway": ([sweeps.with_snow(rng, *sweep, snow, 1) for sweep in highway],),
-        "heavy snow moved to a highway": ([sweeps.with_snow(rng, *sweep, snow, 10) for sweep in highway],),
-        "snow moved to simulated scenes": ([sweeps.with_snow(rng, *sweeps.simulated(rng), snow, 5) for _ in range(8)],),
+        "fewer beams, first returns": ([sweeps.coarser(*sweep, 6, 1, True) for sweep in held[::3]],),
+        "turned, moved, rounded": (held[::4], to_map),
+        "cropped at 25 m": ([sweeps.cropped(*sweep, 25) for sweep in held[::3]],),
+        "thinned to 15 cm voxels": ([sweeps.in_voxels(*sweep, 0.15) for sweep in held[::3]],),
+        "on a highway": ([sweeps.with_snow(rng, *sweep, snow, copies) for copies in (1, 10) for sweep in highway],),
+        "in simulated scenes": ([sweeps.with_snow(rng, *sweeps.simulated(rng), snow, 5) for _ in range(8)],),
     }
     result = {"methods": {name: method.name for name, method in methods.items()}, "flakes": {}, "f1": {}}
     for name, (chosen, *move) in snowy.items():
@@ -74,7 +75,7 @@ def measure(data):
         result["f1"][name] = {key: summary(counts[:3]) for key, counts in by_sector(methods, chosen, *move).items()}
     clear = [*highway, (frame, np.zeros(len(frame), np.int8))]
     removed = {key: estimate(counts, lambda n: n[1] / n[3]) for key, counts in by_sector(methods, clear).items()}
-    return result | {"removed": {f"removed from clear KITTI sweeps ({len(clear)})": removed}}
+    return result | {"removed": {f"removed from clear KITTI ({len(clear)})": removed}}
 
 
 def main():
@@ -85,8 +86,8 @@ def main():
         tables.store(RESULTS / "snow.json", measure(data))
     result = tables.load(RESULTS / "snow.json")
     tuned = ", ".join(f"`{result['methods'][name]}`" for name in ("sor", "dror", "dsor"))
-    table = method_table("sweeps (how many)", result["f1"], result["removed"])
-    tables.write_into(PAGE, "snow", f"{table}\nThe filters are tuned on the training sectors of one sweep: {tuned}.")
+    table = method_table("sweeps", result["f1"], result["removed"])
+    tables.write_into(PAGE, "snow", f"{table}\nThe filters are tuned on training sectors: {tuned}.")
     print(table)
 
 

@@ -53,9 +53,24 @@ def varied(rng, snowy, clear, snow):
         points, labels = sweeps.with_snow(rng, points, labels, snow, copies, scale, rng.choice([0.15, 1]))
     if rng.random() < 0.15:
         points, labels = sweeps.with_strays(rng, points, labels)
-    if rng.random() < 0.15:
-        kept = rng.random(len(points)) < rng.uniform(0.2, 0.9)
+    return as_stored(rng, points, labels)
+
+
+def as_stored(rng, points, labels):
+    """A sweep as other software leaves it: cropped, thinned, rounded, or slightly off its sensor."""
+    ranges = np.linalg.norm(points, axis=1)
+    if rng.random() < 0.3:
+        points, labels = sweeps.cropped(points, labels, max(log_uniform(rng, 10, 45), np.quantile(ranges, 0.25)))
+    if rng.random() < 0.1:
+        low, high = np.quantile(points[:, 2], [rng.choice([0, 0.4]), rng.uniform(0.8, 1)])
+        kept = (low <= points[:, 2]) & (points[:, 2] <= high)
         points, labels = points[kept], labels[kept]
+    thinning = rng.random()
+    if thinning < 0.2:
+        kept = rng.random(len(points)) < max(log_uniform(rng, 0.08, 0.9), 1000 / len(points))
+        points, labels = points[kept], labels[kept]
+    elif thinning < 0.3:
+        points, labels = sweeps.in_voxels(points, labels, log_uniform(rng, 0.05, 0.25))
     if rng.random() < 0.1:
         points = points.round(2)
     if rng.random() < 0.25:  # a sensor that moved during the sweep, or whose place is only estimated
@@ -88,6 +103,7 @@ def examples(data, count, rng):
     held = {
         "held-out sectors": [sweeps.only("validation", *sweep) for sweep in real[::3]],
         "snow in new scenes": [sweeps.with_snow(rng, *scene, other_snow, 4) for scene in scenes],
+        "within 20 m": [sweeps.cropped(*sweeps.only("validation", *sweep), 20) for sweep in real[1::4]],
     }
     held = {name: [piece for sweep in chosen for piece in pieces(*sweep)] for name, chosen in held.items()}
     snowy, snow = [sweeps.only("training", *sweep) for sweep in real], sweeps.flakes(real, "training")
@@ -98,7 +114,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--sweeps", type=int, default=500)
+    parser.add_argument("--sweeps", type=int, default=750)
     parser.add_argument("--epochs", type=int, default=3)
     arguments = parser.parse_args()
     rng = np.random.default_rng(0)

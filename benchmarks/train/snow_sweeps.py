@@ -72,6 +72,19 @@ def coarser(points, labels, beams, columns, single):
     return points[rows], labels[rows]
 
 
+def cropped(points, labels, reach):
+    """The sweep within a range."""
+    kept = np.linalg.norm(points, axis=1) < reach
+    return points[kept], labels[kept]
+
+
+def in_voxels(points, labels, size):
+    """The sweep with one point of each cube of this size."""
+    cells = np.floor(points / size).astype(int) @ [1, 2**20, 2**40]
+    rows = np.unique(cells, return_index=True)[1]
+    return points[rows], labels[rows]
+
+
 def with_snow(rng, points, labels, snow, copies, scale=1.0, hidden=1.0):
     """The sweep with `copies` turned, raised and scaled sets of real flakes, each flake moved onto a beam.
 

@@ -17,14 +17,14 @@ class Cleaning(Reportable):
     """The result of `clean`. Rows count from 0 in the input's own order, NaN rows included.
 
     Attributes:
-        method: the one that scored the points, so never `auto`.
+        method: the method that scored the points, so never `auto`.
         sensor: where the method took the sensor to be, if it needs one.
         notes: what was inferred about the cloud, in sentences.
         total: the input's rows, of which `invalid` hold no point and `kept` are neither that nor outliers.
         marked: whether outliers were marked in the output instead of removed.
         lost: what the input holds and the output's format cannot.
-        outliers: their rows.
-        view: for a page, if asked for.
+        outliers: the rows of the outliers.
+        view: what a page needs to draw the cloud, if `views=True` asked for it.
     """
 
     format: Literal["focuskit-cleaning"] = "focuskit-cleaning"

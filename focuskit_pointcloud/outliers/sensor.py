@@ -5,10 +5,11 @@ sensor is the apex and axis under which most steps do. Nothing here depends on t
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from focuskit_pointcloud.outliers.tree import Tree, sample, search
+from focuskit_pointcloud.outliers.tree import Tree, grow, sample, search
 
 _FEWEST_POINTS = 2000
 _SAMPLE = 1500
@@ -16,6 +17,9 @@ _STEPS = 4  # from each sampled point
 _TOLERANCE = 0.04  # the sine of the angle by which a step may leave its cone
 _STEEP = 0.07  # the sine of an elevation at which a level step can leave its cone
 _ANNEALING = np.geomspace(0.12, 0.01, 22)  # the widths of the robust loss
+_HALF_ROUND = 160  # degrees, more than a depth camera sees
+_GRID = np.array([shift for shift in product(range(-3, 4), repeat=2) if any(shift)])
+_STRIDES = (0.4, 0.2, 0.1)  # of the grid, in median ranges
 _LIFTS = (0, -0.04, 0.04, -0.1, 0.1, -0.2, 0.2, -0.4, 0.4)  # along the axis, in median ranges
 
 
@@ -40,9 +44,29 @@ class _Steps:
         sines, along = rays @ sensor.axis, _dot(rays, self.directions)
         return (self.directions @ sensor.axis - sines * along) / np.sqrt((1 - sines**2).clip(min=1e-6))
 
+    def slopes(self, sensor: Sensor) -> np.ndarray:
+        """How small climbs change with the sensor's axis and then with its origin, `(S, 6)`."""
+        offsets = self.middles - sensor.origin
+        ranges = np.sqrt(_dot(offsets, offsets)).clip(min=1e-300)[:, None]
+        rays = offsets / ranges
+        sines, along = (rays @ sensor.axis)[:, None], _dot(rays, self.directions)[:, None]
+        across = self.directions - along * rays
+        tilting = across - np.outer(across @ sensor.axis, sensor.axis)
+        moving = (along * (sensor.axis - sines * rays) + sines * across) / ranges
+        return np.hstack([tilting, moving]) / np.sqrt((1 - sines**2).clip(min=1e-6))
+
     def on_cones(self, sensor: Sensor) -> float:
         """The share of steps that stay on their cone."""
         return float((np.abs(self.climbs(sensor)) < _TOLERANCE).mean())
+
+    def by_chance(self, sensor: Sensor) -> float:
+        """The share that would stay if each were turned sideways. On level ground, a sensor in the ground keeps all."""
+        upwards = np.outer(self.directions @ sensor.axis, sensor.axis)
+        return _Steps(self.middles, upwards + np.cross(sensor.axis, self.directions)).on_cones(sensor)
+
+    def evidence(self, sensor: Sensor) -> float:
+        """How many more steps stay on their cone than by chance, as a share."""
+        return self.on_cones(sensor) - self.by_chance(sensor)
 
     def on_rows(self, sensor: Sensor) -> float:
         """The share of steps that would stay on their row of pixels, if the sensor were an upright camera."""
@@ -63,22 +87,50 @@ def find_sensor(tree: Tree, origin: np.ndarray) -> Sensor | None:
     points, spacings = tree.points[rows], distances[:, -1]
     if np.quantile(spacings, 0.9) < 2.5 * np.quantile(spacings, 0.1):  # evenly dense, as no sweep is
         return None
-    starts, ends = points.repeat(_STEPS, axis=0), tree.points[nearest[:, 1:].ravel()]
-    steps, middle = _Steps((starts + ends) / 2, _unit(ends - starts)), np.median(points, axis=0)
+    begins, ends = points.repeat(_STEPS, axis=0), tree.points[nearest[:, 1:].ravel()]
+    steps, middle = _Steps((begins + ends) / 2, _unit(ends - begins)), np.median(points, axis=0)
 
     def fits(sensor: Sensor) -> bool:
-        return _is_band(points, sensor) and _thins_out(points, spacings, sensor) and _has_rings(steps, sensor)
+        return _band(points, sensor) > 0 and _thinning(points, spacings, sensor) > 1.05 and _has_rings(steps, sensor)
 
     with np.errstate(all="ignore"):  # absurd coordinates give NaN, which fails every test
-        axis = np.linalg.eigh(np.cov(_unit(points - middle).T))[1][:, 0]
+        axis = _level(points, middle).axis
         stated = _fit(steps, Sensor(origin, axis), movable=False)
-        places = [origin] if fits(stated) else [origin, middle, _densest_place(points, spacings)]
-        fitted = [_fit(steps, _lift(steps, Sensor(place, axis)), movable=True) for place in places]
-        found = max(filter(fits, fitted), key=steps.on_cones, default=None)
-        if found is None or not fits(stated):
-            return stated if fits(stated) else found
-        agree = np.linalg.norm(found.origin - origin) < 0.04 * _reach(steps, found)
-        return stated if agree or steps.on_cones(stated) > 0.995 * steps.on_cones(found) else found
+        if fits(stated) and _band(points, stated) > _HALF_ROUND:
+            found = _fit(steps, _lift(steps, stated), movable=True)
+        else:
+            found = _search(steps, [stated, Sensor(_densest_place(points, spacings), axis), Sensor(middle, axis)])
+        if fits(stated):
+            return found if fits(found) and _contradicts(steps, found, stated) else stated
+        if fits(found):
+            return found
+        stated = _level(points, origin)  # without rings, it has to be a wide band that was seen from the stated place
+        thins_out = _thinning(points, spacings, stated) > max(1.3, 0.85 * _thinning(points, spacings, found))
+        wide = _band(points, stated) > _HALF_ROUND
+        return stated if wide and thins_out and _is_one_view(tree.points - origin) else None
+
+
+def _search(steps: _Steps, starts: list[Sensor]) -> Sensor:
+    """The sensor with the most evidence. The best fit from these starts is tried again from the places about it."""
+    few = _Steps(steps.middles[::5], steps.directions[::5])
+    best = max((_fit(few, _lift(few, start), movable=True) for start in starts), key=few.evidence)
+    for stride in _STRIDES:
+        shifts = stride * _reach(few, best) * _GRID @ _sideways(best.axis)
+        start = max((Sensor(best.origin + shift, best.axis) for shift in shifts), key=few.evidence)
+        best = max(best, _fit(few, _lift(few, start), movable=True), key=few.evidence)
+    return _fit(steps, best, movable=True)
+
+
+def _level(points: np.ndarray, place: np.ndarray) -> Sensor:
+    """A sensor at the place, with the axis that the rays to the points least run along."""
+    rays = _unit(points - place)
+    return Sensor(place, np.linalg.eigh(rays.T @ rays)[1][:, 0])
+
+
+def _contradicts(steps: _Steps, fitted: Sensor, stated: Sensor) -> bool:
+    """Whether the fitted sensor is clearly elsewhere, and explains the steps better."""
+    elsewhere = np.linalg.norm(fitted.origin - stated.origin) > 0.02 * _reach(steps, fitted)
+    return bool(elsewhere and steps.evidence(stated) < 0.995 * steps.evidence(fitted))
 
 
 def _densest_place(points: np.ndarray, spacings: np.ndarray) -> np.ndarray:
@@ -91,39 +143,36 @@ def _densest_place(points: np.ndarray, spacings: np.ndarray) -> np.ndarray:
 def _lift(steps: _Steps, sensor: Sensor) -> Sensor:
     """The best of a few places along the sensor's axis."""
     shift = _reach(steps, sensor) * sensor.axis
-    return max((Sensor(sensor.origin + lift * shift, sensor.axis) for lift in _LIFTS), key=steps.on_cones)
+    return max((Sensor(sensor.origin + lift * shift, sensor.axis) for lift in _LIFTS), key=steps.evidence)
 
 
 def _fit(steps: _Steps, sensor: Sensor, movable: bool) -> Sensor:
     """The nearby sensor with the most steps on its cones, by Gauss-Newton under a narrowing robust loss."""
-    reach, changes = _reach(steps, sensor), np.eye(6)[: 6 if movable else 3]
-
-    def changed(start: Sensor, change: np.ndarray) -> Sensor:
-        return Sensor(start.origin + reach * change[3:], _unit(start.axis + change[:3]))
-
+    units = np.repeat([1, _reach(steps, sensor) if movable else 0], 3)
     for width in _ANNEALING:
-        climbs = steps.climbs(sensor)
-        slopes = np.stack([steps.climbs(changed(sensor, 1e-5 * change)) - climbs for change in changes]) / 1e-5
-        weighted = slopes / (1 + (climbs / width) ** 2) ** 2
-        move = np.linalg.solve(weighted @ slopes.T + 1e-3 * np.eye(len(changes)), -weighted @ climbs)
+        climbs, slopes = steps.climbs(sensor), steps.slopes(sensor) * units
+        weighted = slopes.T / (1 + (climbs / width) ** 2) ** 2
         stride = 1.9 if width > 0.015 else 1  # reweighting makes the moves too short, until the fit is near
-        sensor = changed(sensor, stride * move @ changes)
+        move = stride * units * np.linalg.solve(weighted @ slopes + 1e-3 * np.eye(6), -weighted @ climbs)
+        sensor = Sensor(sensor.origin + move[3:], _unit(sensor.axis + move[:3]))
     return sensor
 
 
-def _is_band(points: np.ndarray, sensor: Sensor) -> bool:
-    """Whether the points fill a band about the horizon that is much wider than a camera's picture."""
-    rays, sideways = _unit(points - sensor.origin), np.linalg.svd(sensor.axis[None])[2][1:]
+def _band(points: np.ndarray, sensor: Sensor) -> int:
+    """The width in degrees of the band about the horizon that the points fill, or 0 if they fill no such band."""
+    rays, sideways = _unit(points - sensor.origin), _sideways(sensor.axis)
     lowest, middle, highest = np.quantile(np.degrees(np.arcsin((rays @ sensor.axis).clip(-1, 1))), [0.05, 0.5, 0.95])
     azimuths = np.degrees(np.arctan2(*(sideways @ rays.T)))
     width = 5 * (np.histogram(azimuths, 72, (-180, 180))[0] > len(azimuths) / 400).sum()
-    return bool(abs(middle) < 30 and highest - lowest < 60 and width >= max(60, 2.5 * (highest - lowest)))
+    return (
+        int(width) if abs(middle) < 30 and highest - lowest < 60 and width >= max(30, 1.5 * (highest - lowest)) else 0
+    )
 
 
-def _thins_out(points: np.ndarray, spacings: np.ndarray, sensor: Sensor) -> bool:
-    """Whether far points are sparser than near ones. The lower quartile keeps snow from counting."""
+def _thinning(points: np.ndarray, spacings: np.ndarray, sensor: Sensor) -> float:
+    """How much wider the spacing is far away than nearby. The lowest tenth keeps snow from counting."""
     near, _, far = np.array_split(spacings[np.argsort(np.linalg.norm(points - sensor.origin, axis=1))], 3)
-    return bool(np.quantile(far, 0.25) > 1.3 * np.quantile(near, 0.25))
+    return float(np.quantile(far, 0.1) / np.quantile(near, 0.1))
 
 
 def _has_rings(steps: _Steps, sensor: Sensor) -> bool:
@@ -132,9 +181,21 @@ def _has_rings(steps: _Steps, sensor: Sensor) -> bool:
     if chosen.mean() < 0.05:
         return False
     steep = _Steps(steps.middles[chosen], steps.directions[chosen])
-    upwards = np.outer(steep.directions @ sensor.axis, sensor.axis)
-    turned = _Steps(steep.middles, upwards + np.cross(sensor.axis, steep.directions))
-    return steep.on_cones(sensor) > max(0.25, 2.5 * turned.on_cones(sensor), steep.on_rows(sensor))
+    return steep.on_cones(sensor) > max(0.25, 2.5 * steep.by_chance(sensor), steep.on_rows(sensor))
+
+
+def _is_one_view(offsets: np.ndarray) -> bool:
+    """Whether most of the points `(N, 3)` about a place are about as far from it as what the nearest other ray met."""
+    directions, rows = grow(_unit(offsets))
+    ranges = np.empty(len(directions.points))
+    ranges[rows] = np.linalg.norm(offsets, axis=1)
+    own, beside = ranges[search(directions, sample(directions, _SAMPLE), 2)[1].T]
+    return bool((np.abs(beside - own) < 0.05 * own).mean() > 0.5)
+
+
+def _sideways(axis: np.ndarray) -> np.ndarray:
+    """Two unit vectors `(2, 3)` at right angles to the axis and to each other."""
+    return np.linalg.svd(axis[None])[2][1:]
 
 
 def _reach(steps: _Steps, sensor: Sensor) -> float:

@@ -70,6 +70,14 @@ def test_a_sweep_is_recognised_and_said_to_be_one(yard, f1, tmp_path, cli):
     assert f1(np.isin(np.arange(len(snow)), result["outliers"]), snow) > 0.97
 
 
+@pytest.mark.parametrize("suffix", [".pcd", ".las", ".bin", ".xyz"])
+def test_a_shuffled_sweep_loses_its_snow_in_any_format(yard, f1, tmp_path, suffix):
+    order = np.random.default_rng(0).permutation(len(yard[0]))
+    io.write(tmp_path / f"sweep{suffix}", yard[0][order])
+    result = clean(tmp_path / f"sweep{suffix}", tmp_path / f"out{suffix}")
+    assert result.method == "sweep" and f1(np.isin(np.arange(len(order)), result.outliers), yard[1][order]) > 0.97
+
+
 def test_an_assumed_sensor_is_stated(scan, tmp_path):
     result = clean(scan, tmp_path / "out.ply", method="dsor")
     assert result.sensor == (0, 0, 0) and "assumed to be at (0, 0, 0)" in result.notes[0]

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from benchmarks.train.snow_sweeps import towards
+from benchmarks.train.snow_sweeps import in_voxels, polar, towards
 from focuskit_pointcloud import io
 from focuskit_pointcloud.outliers.neighbours import Neighbours
 
@@ -20,6 +20,26 @@ def test_the_sensor_is_found_in_any_attitude_unit_and_place(yard, seed, unit, aw
 def test_a_stated_origin_is_kept_unless_the_points_contradict_it(yard):
     assert Neighbours(yard[0] + 7, origin=[7, 7, 7]).viewpoint.tolist() == [7, 7, 7]
     np.testing.assert_allclose(Neighbours(yard[0] + 7, origin=[7, 7, 5.2]).viewpoint, 7, atol=0.05)
+
+
+def test_a_stated_origin_half_a_metre_off_is_corrected(yard):
+    np.testing.assert_allclose(Neighbours(yard[0] + [0.5, 0, 0.4]).viewpoint, [0.5, 0, 0.4], atol=0.05)
+
+
+def test_a_sweep_whose_rings_are_blurred_is_known_only_about_its_stated_origin(yard):
+    blurred = yard[0] + np.random.default_rng(0).normal(0, 0.003, yard[0].shape) * polar(yard[0])[2][:, None]
+    assert Neighbours(blurred).sensor.origin.tolist() == [0, 0, 0]
+    assert Neighbours(blurred + np.array([20, 9, 0])).sensor is None
+
+
+@pytest.mark.parametrize("crop", ["wedge", "near", "voxels"])
+def test_the_sensor_of_a_cropped_and_moved_real_sweep_is_found(test_data, crop):
+    points = np.load(test_data / "wads/042259.npz")["points"].astype(float)
+    azimuths, _, ranges = polar(points)
+    parts = {"wedge": points[np.abs(azimuths) < 35], "near": points[ranges < 14]}
+    parts["voxels"] = in_voxels(points, ranges, 0.2)[0]
+    moved = Rotation.from_euler("zx", [2, 0.2]).apply(parts[crop]) + np.array([-40, 25, 2])
+    np.testing.assert_allclose(Neighbours(moved).sensor.origin, [-40, 25, 2], atol=0.3)
 
 
 def room(rays):
