@@ -7,7 +7,7 @@ the objects that `objects.py` describes.
 """
 
 import time
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +16,12 @@ import typer
 import focuskit
 from benchmarks import tables
 from benchmarks.accuracy.objects import PAGE, RESULTS, objects
+from benchmarks.train.standing import FITTED
 from focuskit.predict import predict
+from focuskit.report.draw.tables import shown
 from focuskit.results.document import Estimate
 from focuskit.results.metrics import paired
+from focuskit_pointcloud.corruptions.modelnet_c import add_global, add_local
 from focuskit_pointcloud.io.convention import turn_up
 
 GROUPS = {"y or z": ("y", "z"), "another axis": ("x", "-x", "-y", "-z")}
@@ -40,6 +43,16 @@ def run(model, clouds, labels):
     return {"right": right, "slower": round(seconds["y or z"] / seconds["told"], 2)}
 
 
+def found_axes(model, clouds):
+    """For each group of axes, how many of the z-up clouds are found to stand on the one that they were turned to."""
+    counts = {"clouds": len(clouds)}
+    for name, group in GROUPS.items():
+        axes = list(islice(cycle(group), len(clouds)))
+        found = predict([turn_up(cloud, "z", axis) for cloud, axis in zip(clouds, axes, strict=True)], model)
+        counts[name] = sum(each.notes[0].split()[0] == axis for each, axis in zip(found.predictions, axes, strict=True))
+    return counts
+
+
 def measure(data):
     default, dgcnn = (focuskit.open_model(name, "cpu") for name in ("default", "dgcnn"))
     modelnet = focuskit.open_data(data / "modelnet40", default.modality)
@@ -50,26 +63,46 @@ def measure(data):
 
     people = objects(data, "kitti", "test", ["Pedestrian"])["Pedestrian"]
     people = [turn_up(cloud, "z") for cloud in people if len(cloud) >= 256][:100]
-    return {
-        "default, ModelNet40": run(default, *shapes(600)),
-        "dgcnn, ModelNet40": run(dgcnn, *shapes(60)),
-        "default, KITTI pedestrians": run(default, people, ["person"] * len(people)),
+    (clouds, labels), rng = shapes(100), np.random.default_rng(0)
+    noisy = [noise(cloud, 3, rng) for cloud, noise in zip(clouds, cycle([add_global, add_local]))]
+    accuracy = {
+        "ModelNet40": run(default, *shapes(600)),
+        "with added points": run(default, noisy, labels),
+        "by DGCNN": run(dgcnn, *shapes(60)),
+        "pedestrians": run(default, people, ["person"] * len(people)),
     }
+    unfitted = {
+        f"{source} {kind}": found_axes(default, clouds)
+        for source in ("kitti", "aerial")
+        for kind, clouds in objects(data, source, "test", count=30).items()
+        if kind not in FITTED
+    }
+    return {"accuracy": accuracy, "unfitted": unfitted}
+
+
+def sentence(unfitted):
+    total = {key: sum(counts[key] for counts in unfitted.values()) for key in ("clouds", *GROUPS)}
+    common, other = (shown(tables.rate(total[group], total["clouds"]), ".0%") for group in GROUPS)
+    return (
+        f"On {total['clouds']} real scans of {len(unfitted)} kinds that it was not trained on, "
+        f"the search finds y or z in {common}, and another axis in {other}."
+    )
 
 
 def row(name, result):
     told = np.array(result["right"]["told"])
     changes = [np.array([result["right"][group]]) - told for group in GROUPS]
     estimates = [Estimate(value=change.mean(), interval=paired(change)) for change in changes]
-    return [name, len(told), tables.rate(told.sum(), len(told)), *estimates, result["slower"]]
+    return [f"{name} ({len(told)})", tables.rate(told.sum(), len(told)), *estimates, result["slower"]]
 
 
 def main(data: Path | None = None) -> None:
     if data is not None:
         tables.store(STORED, measure(data))
-    columns = {"model, data": "", "clouds": "d", "axis told": ".1%", **dict.fromkeys(GROUPS, "+.1%"), "time": ".1f"}
-    rows = [row(name, result) for name, result in tables.load(STORED).items()]
-    tables.write_into(PAGE, "up axis", tables.markdown(columns, rows))
+    columns = {"clouds": "", "told": ".1%", **dict.fromkeys(GROUPS, "+.1%"), "time": ".1f"}
+    stored = tables.load(STORED)
+    table = tables.markdown(columns, [row(name, result) for name, result in stored["accuracy"].items()])
+    tables.write_into(PAGE, "up axis", f"{table}\n{sentence(stored['unfitted'])}")
 
 
 if __name__ == "__main__":

@@ -141,7 +141,7 @@ def to_input(scan: Scan, convention: Convention, up: str, seed: int = 0) -> Inpu
     elements, far = convention.place(points, up)
     notes = scan.notes(convention.points)
     if far.any():
-        notes.append(f"{far.sum()} far points drawn in to the object's edge")
+        notes.append(f"{far.sum()} far {'point' if far.sum() == 1 else 'points'} drawn in to the object's edge")
     return Input(
         torch.from_numpy(elements),
         torch.from_numpy(rows),

@@ -11,9 +11,11 @@ from focuskit_pointcloud.ops import pack, surface
 
 AXES = ("x", "y", "z", "-x", "-y", "-z")
 WEIGHTS = Path(__file__).with_name("standing.safetensors")
-FEATURES = 351
+FEATURES = 374
 _LEVELS = torch.tensor([0, 0.03, 0.1, 0.22, 0.36, 0.5, 0.64, 0.78, 0.9, 0.97, 1])  # finer at the foot and the top
 _ACROSS = torch.linspace(0, 1, 4)
+_STEPS = 5  # from each point to its nearest neighbours
+_SLOPES = torch.tensor([0.03, 0.1, 0.3])  # the sines below which a step counts as level
 _STRAYS = 0.01  # the share of points at each end of an axis that does not count towards its extent
 
 
@@ -43,13 +45,17 @@ def standing(cloud: Tensor) -> Tensor:
 def describe(clouds: Tensor) -> Tensor:
     """Clouds `(B, N, 3)` as seen with each of `AXES` up, `(B, 6, FEATURES)`. The heading makes no difference."""
     points, packing = pack(clouds)
-    thin = packing.unpack(surface(points, packing).thin.flatten(1)).unflatten(2, (3, 3))
+    local = surface(points, packing)
+    thin = packing.unpack(local.thin.flatten(1)).unflatten(2, (3, 3))
+    steps = nn.functional.normalize(points[local.nearest[:, 1 : 1 + _STEPS]] - points[:, None], dim=2)
+    steps = packing.unpack(steps.flatten(1)).unflatten(2, (_STEPS, 3))
     centred = clouds - clouds.mean(dim=1, keepdim=True)
     frames = _frames(centred)
     turned = torch.einsum("bni,baij->banj", centred, frames).flatten(0, 1)
     both = torch.einsum("baik,bajl->baijkl", frames, frames).flatten(4).flatten(2, 3)
     normals = (thin.flatten(2)[:, None] @ both).flatten(0, 1)
-    return _profile(turned, normals).unflatten(0, (len(clouds), len(AXES)))
+    lines = _scan_lines(torch.einsum("bnsi,baij->bajsn", steps, frames).flatten(0, 1))
+    return torch.cat([_profile(turned, normals), lines], dim=1).unflatten(0, (len(clouds), len(AXES)))
 
 
 def _frames(centred: Tensor) -> Tensor:
@@ -92,6 +98,15 @@ def _profile(points: Tensor, normals: Tensor) -> Tensor:
     sizes = (extent[:, 0] / extent.amax(dim=2)).log()
     whole = [sizes, 2 * lean.abs(), torch.stack(mirrored, dim=1), 4 * normals[..., 1:3].mean(dim=1).abs()]
     return torch.cat([4 * grid.flatten(1).sqrt(), by_level.flatten(1), *whole], dim=1)
+
+
+def _scan_lines(steps: Tensor) -> Tensor:
+    """How the unit steps `(B, 3, _STEPS, N)` to each point's neighbours lie. Those of a lidar's rings are level."""
+    squares = steps.square()
+    shares = torch.stack([(1 + squares / slope**2).reciprocal().mean(dim=3) for slope in _SLOPES], dim=1)
+    nearest = steps[:, :, 0]
+    moments = (nearest @ nearest.mT / nearest.shape[2]).flatten(1)[:, [0, 1, 2, 4, 8]]
+    return 4 * torch.cat([shares[..., 0].flatten(1), shares.mean(dim=3).flatten(1), moments], dim=1)
 
 
 def _hats(values: Tensor, knots: Tensor) -> Tensor:

@@ -9,16 +9,18 @@ from torch import Tensor
 from focuskit_pointcloud.io import Scan
 from focuskit_pointcloud.io.convention import Convention, normalise, sample_of
 from focuskit_pointcloud.io.standing import AXES, standing
+from focuskit_pointcloud.ops import pack, surface
 
 Familiarity = Callable[[Tensor], Tensor]
 """Clouds `(K, N, 3)` in a model's convention to `(K,)` log-odds that each is what the model knows."""
 
-# These are log-odds, chosen on ModelNet40's validation clouds and on the pedestrians of KITTI's even frames.
-_COMMON = 0.75  # for y and z
-_COMMON_IF_SPARSE = 2.0
+# These are log-odds, chosen on ModelNet40's validation clouds and on real scans that were held out of training.
+_COMMON = 1.0  # for y and z
+_COMMON_IF_SPARSE = 1.5
 _USUAL = 1.0  # for the axis that most files of a format have up
 _UNTURNED = 0.5
-_SHORTLIST = 5.0  # an axis that the shape puts this far behind the best is not shown to the model
+_SHORTLIST = 4.0  # an axis that the shape puts this far behind the best is not shown to the model
+_STRAY = 2.5  # times the median distance to the third neighbour
 _FEWEST = 32  # points that make a shape
 
 
@@ -30,7 +32,7 @@ def find_up(scans: Sequence[Scan], convention: Convention, familiarity: Familiar
     """
     usual = scans[0].usual_up if len({scan.usual_up for scan in scans}) == 1 else None
     samples = [sample_of(scan, convention, seed)[0] for scan in scans]
-    samples = [points for points in samples if len(points) >= _FEWEST]
+    samples = [_without_strays(points) for points in samples if len(points) >= _FEWEST]
     if not samples:
         return usual or "y"
     scores = torch.stack([standing(torch.from_numpy(normalise(points)[0])) for points in samples]).mean(dim=0)
@@ -47,3 +49,11 @@ def find_up(scans: Sequence[Scan], convention: Convention, familiarity: Familiar
             turned = np.stack([convention.place(points, axis)[0] for axis in axes])
             scores += density * familiarity(torch.from_numpy(turned)) / len(samples)
     return axes[int(scores.argmax())]
+
+
+def _without_strays(points: np.ndarray) -> np.ndarray:
+    """The points `(N, 3)` that have close neighbours. Strays blur the shape, and make a model sure of anything."""
+    rows, packing = pack(torch.from_numpy(normalise(points)[0])[None])
+    third = rows[surface(rows, packing).nearest[:, 3]]
+    gaps = packing.unpack((third - rows).norm(dim=1, keepdim=True)).flatten().numpy()
+    return points[gaps <= _STRAY * np.median(gaps)]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.accuracy.objects import objects
 from focuskit import FocuskitError, open_data, open_model
 from focuskit.predict import predict
 from focuskit_pointcloud import io
@@ -9,6 +10,7 @@ from focuskit_pointcloud.augment.heading import about_y
 from focuskit_pointcloud.data.demo import Demo
 from focuskit_pointcloud.io.convention import Convention, turn_up
 from focuskit_pointcloud.io.standing import AXES, describe
+from focuskit_pointcloud.io.up_axis import find_up
 from focuskit_pointcloud.modality import PointClouds
 
 DEMO = Demo()
@@ -72,12 +74,25 @@ def test_a_folder_finds_one_axis_for_all_files_unless_it_states_one(model, tmp_p
         open_data(tmp_path, model.modality)
 
 
-def test_real_pedestrians_are_found_to_stand(model, test_data):
-    stored = np.load(test_data / "kitti_objects" / "objects.npz")
-    clouds = np.split(stored["points"][:, :3].astype(float), stored["offsets"][1:-1])
-    people = [clouds[at] for at in np.flatnonzero(stored["classes"][stored["label"]] == "Pedestrian")]
-    found = predict([cloud for cloud in people if len(cloud) >= 256][:20], model).predictions
-    assert sum(each.refocused.label == "person" for each in found) >= 14
+@pytest.mark.parametrize("kind", ["Pedestrian", "Cyclist"])
+def test_real_scans_are_found_to_stand_along_any_axis(model, test_data, kind):
+    clouds, axes = objects(test_data, "kitti", "test", [kind], count=24)[kind], AXES * 4
+    found = predict([turn_up(cloud, "z", axis) for cloud, axis in zip(clouds, axes, strict=True)], model).predictions
+    assert sum(each.notes[0].split()[0] == axis for each, axis in zip(found, axes, strict=True)) >= 21
+
+
+def test_stray_points_have_no_say_in_the_axis():
+    shown = []
+
+    def familiarity(clouds):
+        shown.append(clouds.shape[1])
+        return torch.zeros(len(clouds))
+
+    rng = np.random.default_rng(0)
+    globe = rng.normal(size=(900, 3))
+    globe /= np.linalg.norm(globe, axis=1, keepdims=True)
+    find_up([io.Scan.of(np.r_[globe, 0.4 * np.eye(3), -0.4 * np.eye(3), [[0, 0, 0]]])], Convention(), familiarity)
+    assert shown == [900]
 
 
 @pytest.mark.parametrize(("trained_on", "taken"), [("ModelNet40", "z"), ("my arrays", "y")])
