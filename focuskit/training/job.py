@@ -65,14 +65,14 @@ def refocus_train(
     """Train on the data's training split, calibrate, and write the checkpoint to `out`.
 
     Args:
-        architecture: a name, a class, or a module, of which a copy is trained. None is that of `init`.
+        architecture: a name, a class, or a module, of which a copy is trained. With None, it is that of `init`.
         recipe: one of the modality's by name, or your own. By default it suits the data and `init`.
         plain: leave out the recipe's refocusing.
         init: start from this model's weights. If the data has other classes, it gets a new last layer,
             and is fine-tuned only if there are enough samples or `epochs` asks for it.
         limit: train on a seeded sample of this many.
         resume: go on from `<out>.resume`, which exists while a run is unfinished.
-        changes: to the recipe's fields, such as `epochs=10`; None changes nothing.
+        changes: new values for the recipe's fields, such as `epochs=10`; None changes nothing.
     """
     init = None if init is None else open_model(init, device)
     out = guard(out, kinds.CHECKPOINT, [data, *([init.name, init.modality.shipped.get(init.name)] if init else [])])

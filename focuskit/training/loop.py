@@ -76,7 +76,7 @@ def train(
     Under torchrun each process takes its share of every batch, and all end with the same weights.
 
     Args:
-        steps: those that the recipe names beyond the core's.
+        steps: the training steps by name, for those in the recipe that the core does not have.
         state_file: written after each epoch. If it exists, the run goes on from it and ends with
             the weights it would have had without the break.
     """
