@@ -104,10 +104,16 @@ def find_sensor(tree: Tree, origin: np.ndarray) -> Sensor | None:
             return found if fits(found) and _contradicts(steps, found, stated) else stated
         if fits(found):
             return found
-        stated = _level(points, origin)  # without rings, it has to be a wide band that was seen from the stated place
-        thins_out = _thinning(points, spacings, stated) > max(1.3, 0.85 * _thinning(points, spacings, found))
-        wide = _band(points, stated) > _HALF_ROUND
-        return stated if wide and thins_out and _is_one_view(tree.points - origin) else None
+        return _level(points, origin) if _is_seen_from(origin, tree, points, spacings) else None
+
+
+def _is_seen_from(origin: np.ndarray, tree: Tree, points: np.ndarray, spacings: np.ndarray) -> bool:
+    """Whether a cloud without clear rings is one wide view from the origin, and thins out from there above all."""
+    stated = _level(points, origin)
+    if _band(points, stated) <= _HALF_ROUND:
+        return False
+    rival = _thinning(points, spacings, _level(points, _densest_place(points, spacings)))
+    return _thinning(points, spacings, stated) > max(1.3, 0.85 * rival) and _is_one_view(tree.points - origin)
 
 
 def _search(steps: _Steps, starts: list[Sensor]) -> Sensor:
