@@ -2,8 +2,8 @@
 
 python -m benchmarks.speed.outliers --open3d PYTHON_WITH_OPEN3D [--data FOLDER]
 
-FOLDER holds `files/autzen_trim.laz` and `wads/`, which add two real clouds. The commands take turns, and the table
-in docs/results/outliers.md is written again.
+FOLDER holds `files/autzen_trim.laz`, `aerial_objects/` and `wads/`, which add three real clouds. The commands take
+turns, and the table of their CPU times in docs/results/outliers.md is written again.
 """
 
 import argparse
@@ -43,6 +43,11 @@ def aerial(arguments):
     return np.concatenate([tile + at * shift for at in range(1 + arguments.points // len(tile))])[: arguments.points]
 
 
+def town(arguments):
+    """Buildings, cars, fences, poles and trees of another aerial survey. Nothing was tuned to it."""
+    return np.load(arguments.data / "aerial_objects/objects.npz")["points"][: arguments.points]
+
+
 def sweep(arguments):
     """One lidar sweep in snow."""
     return np.load(min((arguments.data / "wads").glob("*.npz")))["points"]
@@ -67,32 +72,30 @@ def run(arguments, folder):
     clean = [sys.executable, "-m", "focuskit", "clean", scan, "--out", out]
     commands = {"default": clean, "sor": [*clean, "--method", "sor"]}
     commands[PEER] = [arguments.open3d, "-c", OPEN3D, scan, out]
-    for cloud in (terrain, aerial, sweep) if arguments.data else (terrain,):
+    for cloud in (terrain, aerial, town, sweep) if arguments.data else (terrain,):
         writer = multiprocessing.Process(target=write, args=(scan, cloud, arguments))  # children inherit our peak
         writer.start()
         writer.join()
         if not found:
             measure(clean)  # compiles the kernels, if that is still to do
         rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(arguments.rounds)]
-        label = cloud.__name__ if cloud is sweep else f"{cloud.__name__}, {arguments.points:,} points"
-        found[label] = {name: [one[name] for one in rounds] for name in commands}
+        found[cloud.__name__] = {name: [one[name] for one in rounds] for name in commands}
     return found
 
 
 def publish(result):
-    from benchmarks import tables  # it imports torch, whose memory every command would inherit
+    from benchmarks import tables  # these import torch, whose memory every command would inherit
+    from benchmarks.speed.timing import ratio
 
     rows = []
     for cloud, commands in result["clouds"].items():
-        for name, rounds in commands.items():
-            ratios = (np.array(commands[PEER]) / rounds).T[:2]
-            cells = [f"{np.median(ratio):.2f} ({ratio.min():.2f} to {ratio.max():.2f})" for ratio in ratios]
-            rows.append([cloud, name, *np.median(rounds, axis=0), *(["", ""] if name == PEER else cells)])
-    columns = {"cloud": "", "command": "", "wall s": ".2f", "CPU s": ".2f", "peak GB": ".2f"}
-    table = tables.markdown(columns | {"speed-up, wall": "", "speed-up, CPU": ""}, rows)
-    setting = "Medians and ranges of {rounds} rounds, on {threads} threads, with a load of {load:.1f} before the run."
+        seconds = {name: np.array(rounds)[:, 1] for name, rounds in commands.items()}
+        ratios = [ratio(seconds[PEER], seconds[name], digits=2) for name in ("default", "sor")]
+        rows.append([cloud, np.median(seconds[PEER]), *ratios])
+    table = tables.markdown({"cloud": "", "Open3D, seconds": ".1f", "default": "", "sor": ""}, rows)
+    setting = "Medians and ranges of {rounds} rounds, with `OMP_NUM_THREADS={threads}`."
     tables.store(tables.RESULTS / "outliers/speed.json", result)
-    tables.write_into(tables.DOCS / "results/outliers.md", "speed", f"{table}\n\n{setting.format(**result)}")
+    tables.write_into(tables.DOCS / "results/outliers.md", "speed", f"{table}\n{setting.format(**result)}")
     print(table)
 
 
@@ -102,11 +105,12 @@ def main():
     parser.add_argument("--data", type=Path)
     parser.add_argument("--points", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = str(arguments.threads)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-    result = {"rounds": arguments.rounds, "threads": arguments.threads, "load": round(os.getloadavg()[0], 1)}
+    result = {name: getattr(arguments, name) for name in ("points", "rounds", "threads")}
+    result["load"] = round(os.getloadavg()[0], 1)
     with tempfile.TemporaryDirectory() as folder:
         publish(result | {"clouds": run(arguments, Path(folder))})
 
