@@ -80,15 +80,16 @@ def reasons(run: Measures) -> Table | None:
     found = sorted({reason for each in run.analysis.sets for reason in each.reasons})
     if not found:
         return None
+    kinds = list(dict.fromkeys(map(reason_name, found)))  # two reasons may have one name
     rows: list[list[Cell]] = []
     for name in run.names:
-        sets = run.sets(name)
-        counts = [sum(len(each.reasons.get(reason, ())) for each in sets) for reason in found]
-        rows.append([name, run.flagged(name), *(count / (len(sets) * len(run.analysis.indices)) for count in counts)])
+        samples = [set(map(reason_name, own)) for each in run.sets(name) for own in each.reasons_by_row()]
+        shares = [sum(kind in own for own in samples) / len(samples) for kind in kinds]
+        rows.append([name, run.flagged(name), *shares])
     return Table(
         name="reasons",
         title="Why samples are flagged",
-        columns={"corruption": ""} | dict.fromkeys(["flagged", *map(reason_name, found)], ".1%"),
+        columns={"corruption": ""} | dict.fromkeys(["flagged", *kinds], ".1%"),
         rows=rows,
         note=f"A sample may have several reasons. {reason_sentences(found)}",
     )

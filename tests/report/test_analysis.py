@@ -55,6 +55,13 @@ def test_the_page_explains_a_fix_that_dropped_nothing(edited, show):
     expect(page.locator("#done")).to_contain_text("Refocusing turned the input.")
 
 
+def test_two_reasons_of_one_name_share_a_column(edited):
+    tilt = edited.sets[1]
+    tilt.reasons["novel: in another way"] = [tilt.reasons[NOVEL][0], tilt.flagged.index(False)]
+    [table] = [each for each in edited.report().tables if each.name == "reasons"]
+    assert list(table.columns) == ["corruption", "flagged", "novel"] and table.rows[1] == ["tilt", 0.4, 0.41]
+
+
 def test_what_was_inferred_is_stated(make_analysis, capsys):
     analysis = make_analysis({}, examples=0, network="It gives logits.", notes=["z is up."])
     print_analysis(analysis)
