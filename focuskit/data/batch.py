@@ -48,7 +48,10 @@ def checked(elements: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
         raise FocuskitError(f"expected a batch of shape (B, N, ...), got {tuple(elements.shape)}")
     usable(elements.device)
     mask = full_mask(elements, mask)
-    elements = elements.masked_fill(~along(mask, elements), 0)
+    elements = elements.clone()
+    elements[~mask] = 0
+    if mask.any(dim=1).all() and (not elements.is_floating_point() or elements.sum().isfinite()):
+        return elements, mask  # one sum is far quicker than a test of each value, but it may overflow
     for faulty, cause in (
         (~mask.any(dim=1), "has no elements"),
         (~elements.isfinite().flatten(1).all(dim=1), "holds NaN or infinite values"),

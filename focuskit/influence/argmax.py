@@ -5,8 +5,10 @@ import torch
 from torch import Tensor
 
 from focuskit.influence.base import Influence, InfluenceProvider
-from focuskit.kernels import array, backend, kernel, spread
+from focuskit.kernels import array, backend, kernel, over_rows
 from focuskit.network import Network
+
+_GRAIN = 1024  # elements that a thread takes at a time
 
 
 class ArgmaxCount(InfluenceProvider):
@@ -31,7 +33,8 @@ def argmax_votes(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         case "numba":
             votes, nearness = np.zeros(mask.shape, np.float32), np.zeros(mask.shape, np.float32)
             rows, present = array(features), array(mask)
-            spread(lambda b: _count(rows[b], present[b], votes[b], nearness[b]), range(len(mask)))
+            grain = max(1, _GRAIN // mask.shape[1])
+            over_rows(_count, len(mask), rows, present, votes, nearness, grain=grain)
             return torch.from_numpy(votes), torch.from_numpy(nearness)
         case "triton":
             from focuskit.influence import argmax_triton
@@ -46,37 +49,40 @@ def argmax_votes(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     return (wins / wins.sum(dim=1, keepdim=True).clamp(min=1)).sum(dim=2), place.pow(8).sum(dim=2)
 
 
-def _count(features: np.ndarray, mask: np.ndarray, votes: np.ndarray, near: np.ndarray) -> None:
-    """One sample. Its arrays are made here, since numba is slow to compile code that makes them."""
-    top, low, ties = np.repeat(np.array([[-3e38], [3e38], [0]], np.float32), features.shape[1], axis=1)
-    _tally(features, mask, top, low, ties, np.empty_like(top), votes, near)
+def _count(start: int, stop: int, features: np.ndarray, mask: np.ndarray, votes: np.ndarray, near: np.ndarray) -> None:
+    """Some of the samples. The working arrays are made here, since numba is slow to compile code that makes them."""
+    top, low, ties, unit = np.empty((4, features.shape[2]), np.float32)
+    _tally(start, stop, features, mask, top, low, ties, unit, votes, near)
 
 
 @kernel
 def _tally(
-    features: np.ndarray, mask: np.ndarray, top: np.ndarray, low: np.ndarray, ties: np.ndarray, unit: np.ndarray,
-    votes: np.ndarray, near: np.ndarray,
+    start: int, stop: int, features: np.ndarray, mask: np.ndarray, top: np.ndarray, low: np.ndarray, ties: np.ndarray,
+    unit: np.ndarray, votes: np.ndarray, near: np.ndarray,
 ) -> None:  # fmt: skip
-    size, channels = features.shape
+    _, size, channels = features.shape
     zero, one, least = np.float32(0), np.float32(1), np.float32(1e-4)
-    for n in range(size):
-        if mask[n]:
-            for c in range(channels):
-                value, held, lowest, tied = features[n, c], top[c], low[c], ties[c]
-                ties[c] = one if value > held else tied + (one if value == held else zero)
-                top[c] = value if value > held else held
-                low[c] = value if value < lowest else lowest
-    for c in range(channels):  # from here on, `ties` holds each winner's share of the vote
-        ties[c] = one / ties[c] if top[c] > low[c] else zero
-        unit[c] = one / (top[c] - low[c]) if top[c] > low[c] else zero
-    for n in range(size):
-        if mask[n]:
-            won, nearness = zero, zero
-            for c in range(channels):
-                value, vote = features[n, c], ties[c]
-                won += vote if value == top[c] else zero
-                place = (value - low[c]) * unit[c]
-                place = place if place > least else least  # no slow denormals below
-                square = place * place
-                nearness += (square * square) * (square * square)
-            votes[n], near[n] = won, nearness
+    for b in range(start, stop):
+        for c in range(channels):
+            top[c], low[c], ties[c] = -3e38, 3e38, zero
+        for n in range(size):
+            if mask[b, n]:
+                for c in range(channels):
+                    value, held, lowest, tied = features[b, n, c], top[c], low[c], ties[c]
+                    ties[c] = one if value > held else tied + (one if value == held else zero)
+                    top[c] = value if value > held else held
+                    low[c] = value if value < lowest else lowest
+        for c in range(channels):  # from here on, `ties` holds each winner's share of the vote
+            ties[c] = one / ties[c] if top[c] > low[c] else zero
+            unit[c] = one / (top[c] - low[c]) if top[c] > low[c] else zero
+        for n in range(size):
+            if mask[b, n]:
+                won, nearness = zero, zero
+                for c in range(channels):
+                    value, vote = features[b, n, c], ties[c]
+                    won += vote if value == top[c] else zero
+                    place = (value - low[c]) * unit[c]
+                    place = place if place > least else least  # no slow denormals below
+                    square = place * place
+                    nearness += (square * square) * (square * square)
+                votes[b, n], near[b, n] = won, nearness

@@ -5,10 +5,12 @@ Votes cannot tell a chair's foot from a stray point, since both win many channel
 
 from abc import abstractmethod
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from focuskit.influence import ArgmaxCount, Influence
+from focuskit.kernels import array, backend, kernel
 from focuskit.network import Network
 from focuskit_pointcloud.ops import Packing, knn, neighbour_sum, pack, surface
 
@@ -56,6 +58,10 @@ class VotesOffSurface(WeighedVotes):
 
     def weigh(self, standing: Tensor, points: Tensor, packing: Packing) -> Tensor:
         index, centre, thin = surface(points, packing)
+        if backend(points) == "numba" and not (points.requires_grad or standing.requires_grad):
+            units, gaps, strays = np.empty((3, len(points)), np.float32)
+            _strays(array(points), array(index), array(centre), array(thin), units, gaps, strays)
+            return 1 + _WEIGHT * standing * torch.from_numpy(strays)[:, None]
 
         def around(values: Tensor) -> Tensor:
             return neighbour_sum(values, index, packing) / index.shape[1]
@@ -69,3 +75,37 @@ class VotesOffSurface(WeighedVotes):
 
 def _distances(points: Tensor, index: Tensor) -> Tensor:
     return (points.index_select(0, index.flatten()).view(*index.shape, 3) - points[:, None]).norm(dim=2)
+
+
+@kernel
+def _strays(
+    points: np.ndarray, index: np.ndarray, centre: np.ndarray, thin: np.ndarray, units: np.ndarray, gaps: np.ndarray,
+    strays: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill `strays` with the `h r^2 mean(r)^2` of `VotesOffSurface`. It serves as scratch space before that."""
+    count, neighbours = index.shape
+    for i in range(count):
+        near, far = 0.0, 0.0
+        for slot in range(1, 2 + _NEAREST):
+            j = index[i, slot if slot <= _NEAREST else neighbours - 1]
+            x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+            distance = (x * x + y * y + z * z) ** 0.5
+            near += distance if slot <= _NEAREST else 0.0
+            far = distance if distance > far else far
+        gaps[i], strays[i] = near / _NEAREST, far
+    for i in range(count):
+        total = 0.0
+        for slot in range(neighbours):
+            total += strays[np.uint64(index[i, slot])]
+        units[i] = total / neighbours if total > 1e-6 * neighbours else 1e-6
+        gaps[i] /= units[i]
+    for i in range(count):
+        total, square = 0.0, 0.0
+        for slot in range(neighbours):
+            total += gaps[np.uint64(index[i, slot])]
+        for a in range(3):
+            offset = centre[i, a] - points[i, a]
+            square += offset * offset / 3
+            for b in range(3):
+                square += offset * thin[i, a, b] * (centre[i, b] - points[i, b])
+        strays[i] = (square if square > 1e-20 else 1e-20) ** 0.5 / units[i] * (gaps[i] * total / neighbours) ** 2
