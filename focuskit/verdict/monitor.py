@@ -1,11 +1,11 @@
 """Watching a stream of results for drift, with a bound on false alarms that holds however long it runs.
 
-Each sample's joint p-value is compared with a few levels. If the stream is like the calibration
-data, the chance that the next sample passes a level is known exactly: it is the share of all
-samples so far that passed it, those of the calibration included. The monitor bets against that
-chance at several stakes, and opens a new account for each bet at every sample. All accounts
-together are a martingale that starts at 1, so by Ville's inequality the chance that they ever
-reach `1 / false_alarm` is at most `false_alarm`.
+A few levels divide the joint p-values into bins. If the stream is like the calibration data, the
+chance that the next sample falls into a bin is known exactly: it is the share of all samples so far
+that did, those of the calibration included. The monitor bets against those chances that p-values
+have become small, at several scales and stakes, and opens a new account for each bet at every
+sample. All accounts together are a martingale that starts at 1, so by Ville's inequality the chance
+that they ever reach `1 / false_alarm` is at most `false_alarm`.
 """
 
 import math
@@ -22,7 +22,8 @@ from focuskit.support.files import write_text
 from focuskit.support.guard import guard
 from focuskit.verdict.judge import Judge
 
-_LEVELS = np.array([0.0, 0.01, 0.05, 0.2])  # 0 stands for odder than every calibration sample
+_LEVELS = np.array([0.0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35])  # 0 stands for odder than every calibration sample
+_SCALES = np.array([0.0005, 0.01, 0.1])  # the mean p-values that the bets expect of foreign samples
 _STAKES = np.array([0.04, 0.2, 0.6])  # the shares of foreign samples that the bets expect
 _PATIENCE = 1000  # half of the money goes into the accounts that open within this many samples
 _HISTORY = 2000
@@ -46,7 +47,7 @@ class MonitorState(BaseModel):
         alarm_at: the number, from 1, of the sample that raised the alarm.
         evidence: the logarithm of all accounts' sum after each of the last 2,000 samples, whose `flags` are kept too.
         passed: for each level, how many samples passed it.
-        accounts: for each level and stake, the logarithm of its accounts' sum. There are none before the first sample.
+        accounts: for each scale and stake, the logarithm of its accounts' sum. There are none before the first sample.
     """
 
     format: Literal["focuskit-monitor"] = "focuskit-monitor"
@@ -60,8 +61,8 @@ class MonitorState(BaseModel):
     alarm_at: int | None = None
     evidence: list[float] = []
     flags: list[bool] = []
-    passed: tuple[int, int, int, int] = (0, 0, 0, 0)
-    accounts: list[tuple[float, float, float]] | None = Field(default=None, min_length=4, max_length=4)
+    passed: tuple[int, ...] = Field(default=(0,) * len(_LEVELS), min_length=len(_LEVELS), max_length=len(_LEVELS))
+    accounts: list[tuple[float, float, float]] | None = Field(default=None, min_length=3, max_length=3)
 
     @property
     def threshold(self) -> float:
@@ -73,7 +74,7 @@ class Monitor:
     """Raises an alarm when a stream has more odd samples than the calibration data had.
 
     Args:
-        refocuser: a calibrated one, whose results go to `update`.
+        refocuser: a calibrated refocuser, whose results go to `update`.
         false_alarm: the chance that a stream of independent clean samples ever raises the alarm.
     """
 
@@ -124,7 +125,7 @@ class Monitor:
 
     @classmethod
     def load(cls, path: str | Path, refocuser: Judged) -> Self:
-        """The monitor that `save` wrote, ready to go on with the same refocuser's results."""
+        """Open the monitor that `save` wrote, ready to go on with the same refocuser's results."""
         try:
             state = MonitorState.model_validate_json(Path(path).read_bytes())
         except OSError as error:
@@ -143,8 +144,11 @@ def _bet(state: MonitorState, p_value: float) -> float:
     gaps = state.calibration_samples + 1  # a clean sample is as likely to fall into any gap between the others
     ranks = np.floor(_LEVELS * gaps).clip(min=1)
     passes = p_value <= ranks / gaps
-    chance = (ranks + state.passed) / (gaps + state.seen)
-    returns = 1 - _STAKES + _STAKES * (passes / chance)[:, None]
+    at = int((~passes).sum())  # the bin
+    edges, below = [0, *ranks, gaps][at : at + 2], [0, *(ranks + state.passed), gaps + state.seen][at : at + 2]
+    chance = (below[1] - below[0]) / (gaps + state.seen)
+    expected = (np.exp(-edges[0] / gaps / _SCALES) - np.exp(-edges[1] / gaps / _SCALES)) / -np.expm1(-1 / _SCALES)
+    returns = 1 - _STAKES + _STAKES * (expected / chance)[:, None]
     unspent, left = _PATIENCE / (_PATIENCE + state.seen), _PATIENCE / (_PATIENCE + state.seen + 1)
     opened = math.log(unspent * left / _PATIENCE / returns.size)  # unspent less left, shared among the bets
     accounts = np.logaddexp(-np.inf if state.accounts is None else state.accounts, opened) + np.log(returns)

@@ -35,6 +35,11 @@ def test_false_alarms_stay_within_the_rate_with_a_small_calibration_set():
     assert alarms <= 10
 
 
+def test_mildly_odd_samples_raise_the_alarm_though_none_is_flagged(calibrated):
+    monitor = Monitor(calibrated)
+    assert any(monitor.add(p_value) for p_value in 0.06 + 0.1 * np.random.default_rng(0).random(25))
+
+
 def test_every_bet_is_fair(calibrated):
     """The money expected after one more clean sample is the money now, which is all that the bound needs."""
     monitor = Monitor(calibrated)
