@@ -21,16 +21,14 @@ from focuskit.modality import Model
 from focuskit.modality.checkpoint import read_checkpoint, write_tensors
 from focuskit.modality.pretrained import ship_calibration
 from focuskit.training.loop import hold_out
-from focuskit.verdict.detectors import Energy, Novelty
+from focuskit.verdict.detectors import Novelty
 
 FOLDERS = {"pointcloud": "modelnet40", "audio": "audio", "image": "images", "text": "text"}
-POLICIES = {
-    "digits": "flagged/stretch/mean",
-    "resnet18": "trim",
-    "vit": "trim",
-    "distilbert-sst2": "none",
-}
-TRAINING_SAMPLES = {"pointcloud": 2000, "audio": 2000, "text": 600}
+POLICIES = {"resnet18": "trim", "vit": "trim", "distilbert-sst2": "none"}
+# The dearest detector of each small model. On validation samples it adds nothing to the others.
+LEFT_OUT = {"default": Novelty("features", weight=0.0), "digits": Novelty("changes", weight=0.0)}
+AUDIO_POLICIES = [f"flagged/stretch:{cut}{ending}" for cut in (1, 0.5, 0, -0.5, -1) for ending in ("", "/mean")]
+TRAINING_SAMPLES = {"pointcloud": 2000, "audio": 2000, "text": 1000}
 
 
 @dataclass(frozen=True)
@@ -75,6 +73,19 @@ def off_centre(clouds):
     return replace(clouds, elements=clouds.elements + shifts)
 
 
+def best_audio_policy(chosen):
+    """The one with the most right answers on the held-out clips, clean and under six draws of each corruption."""
+    clips = chosen.held_out[torch.arange(len(chosen.held_out)).repeat_interleave(6)]
+    sets = [clips, *(chosen.data.corrupt(clips, name, 3) for name in chosen.data.suite)]
+    batches, right = [batch for each in sets for batch in each.batches(128)], {}
+    for policy in AUDIO_POLICIES:
+        refocuser = chosen.model.refocuser(policy=policy)
+        hits = [refocuser(each.elements, each.valid).logits.argmax(dim=1) == each.labels for each in batches]
+        right[refocuser.policy.name] = float(torch.cat(hits).float().mean())
+        print(f"{policy}: {right[refocuser.policy.name]:.2%}")
+    return max(right, key=right.get)
+
+
 def calibrate(name, root):
     chosen = subject(name, root)
     model, card = chosen.model, chosen.model.card
@@ -84,9 +95,11 @@ def calibrate(name, root):
     if model.modality.name == "pointcloud":
         held_out, training = off_centre(held_out), off_centre(training)
         model.modality.calibration_shares = (1.0, 0.7, 0.45, 0.25, 0.125)
-        # These models know 40 classes, and give a foreign shape such as the Stanford bunny an ordinary energy.
-        model.modality.detectors = [Novelty("features", weight=2.0), Energy(weight=0.0)]
+    if name in LEFT_OUT:
+        model.modality.detectors = [LEFT_OUT[name]]
     model.calibrate(held_out, training=training)
+    if model.modality.name == "audio":
+        card.policy = best_audio_policy(chosen)
     if model.modality.name == "pointcloud":
         card.profiles |= profiles  # these come from 2,000 clouds, and focus does not depend on having been trained on
     if name in model.modality.shipped:

@@ -14,7 +14,6 @@ import focuskit
 from benchmarks.train.calibrations import off_centre
 from focuskit.modality.checkpoint import read_checkpoint, write_tensors
 from focuskit.modality.recipe import hold_out
-from focuskit.verdict.detectors import Energy, Novelty
 
 POLICIES = {"dgcnn": "none", "dgcnn-refocused": "adaptive", "hardened": "none"}
 TRAINING_CLOUDS = 500
@@ -33,7 +32,6 @@ def calibrate(name):
     training, held_out = split(model, focuskit.open_data("modelnet40", model.modality).split("train"))
     model.card.policy = POLICIES[name]
     model.modality.calibration_shares = (1.0, 0.7, 0.45, 0.25, 0.125)
-    model.modality.detectors = [Novelty("features", weight=2.0), Energy(weight=0.0)]
     model.calibrate(off_centre(held_out), training=off_centre(training.sample(TRAINING_CLOUDS, 0)))
     path = model.modality.shipped[name]
     write_tensors(path, read_checkpoint(path)[0], model.card)

@@ -38,12 +38,12 @@ class InfluenceProvider(Part, ABC):
     follows_layer = True
 
     def given(self, judge: Judge) -> "InfluenceProvider":
-        """The provider to use beside this judge. One that needs to know what is normal takes it from there."""
+        """Give the provider to use beside this judge. One that needs to know what is normal takes it from there."""
         return self
 
     @abstractmethod
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
-        """The influence on a few samples. Called in eval mode, without gradients."""
+        """Give the influence on a few samples. It is called in eval mode, without gradients."""
 
     def __call__(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:
         network.meet(elements, mask)

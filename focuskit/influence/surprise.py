@@ -7,8 +7,9 @@ from torch import Tensor
 
 from focuskit.influence.base import Influence, InfluenceProvider
 from focuskit.network import Network
-from focuskit.verdict.detectors import Surprise, surprise_influence, valid_mean
+from focuskit.verdict.detectors import Surprise, surprise_influence
 from focuskit.verdict.judge import Judge
+from focuskit.verdict.pooling import valid_mean
 
 
 class SurpriseInfluence(InfluenceProvider):

@@ -35,7 +35,7 @@ class Evidence(NamedTuple):
     padded: bool = True
 
     def select(self, chosen: Tensor) -> "Evidence":
-        """The evidence on some of the samples."""
+        """Give the evidence on some of the samples."""
         tensors = (each[chosen] for each in (self.elements, self.mask, self.logits, self.influence, self.focus))
         features = {name: each[chosen] for name, each in self.features.items()}
         return Evidence(*tensors, features, self.output, self.padded)  # type: ignore[call-arg, arg-type]
@@ -62,6 +62,8 @@ class Detector(ABC):
     Attributes:
         kind: a short name of its own.
         reason: what is said of a sample that it finds odd.
+        trusts_logits: it takes the calibration samples' logits as typical, so it is left out if the
+            model's head was fitted on them.
         layer: the layer whose features it reads, if any.
         state: what `fit` learnt.
         weight: in the joint score, it counts as this many detectors that agree.
@@ -69,6 +71,7 @@ class Detector(ABC):
 
     kind: ClassVar[str]
     reason: ClassVar[str]
+    trusts_logits: ClassVar[bool] = False
 
     layer: str | None = None
     state: Mapping[str, Tensor] = field(default_factory=dict, repr=False)
@@ -84,17 +87,17 @@ class Detector(ABC):
         return self.kind if self.layer is None else f"{self.kind} at {self.layer}"
 
     def rows(self, evidence: Evidence) -> Tensor | None:
-        """The vectors to learn from: `(B, C)` with one for each sample, or `(B, N, C)` with one for each element."""
+        """Give the vectors to learn from: `(B, C)` with one for each sample, or `(B, N, C)` for each element."""
         return None
 
     def fit(self, rows: Tensor, size: float) -> Self:
-        """A copy that has learnt from clean `rows` `(R, C)`. A sample has `size` elements on average."""
+        """Give a copy that has learnt from clean `rows` `(R, C)`. A sample has `size` elements on average."""
         return self
 
     @abstractmethod
     def score(self, evidence: Evidence) -> Score:
-        """The scores of a few samples. A sample's depend on nothing but that sample."""
+        """Give the scores of a few samples. A sample's score must not depend on the other samples."""
 
     def to(self, device: torch.device) -> Self:
-        """A copy with its state on that device."""
+        """Give a copy with its state on that device."""
         return replace(self, state={name: tensor.to(device) for name, tensor in self.state.items()})

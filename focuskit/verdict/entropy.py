@@ -32,9 +32,10 @@ def normalised_entropy(influence: Tensor, mask: Tensor | None = None) -> Tensor:
 
 
 def focus(influence: Tensor, mask: Tensor | None = None) -> Tensor:
-    """`f = 1 - H(I / sum I) / ln N` for each sample of `(B, N)`.
+    """Measure how strongly each sample's influence `(B, N)` is concentrated.
 
-    It is 0 when all valid elements count alike and 1 when one of them holds all the influence.
+    Let `H` be the entropy of the elements' shares of the influence, and `N` the number of valid elements. Focus is
+    `1 - H / ln N`. It is 0 when all valid elements count alike and 1 when one of them holds all the influence.
     """
     return 1 - normalised_entropy(influence, mask)
 

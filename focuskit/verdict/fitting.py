@@ -13,9 +13,9 @@ from torch import Tensor
 
 from focuskit.support.errors import FocuskitError
 from focuskit.verdict.detector import Detector, Evidence, Score
-from focuskit.verdict.detectors import Surprise, surprise_influence
+from focuskit.verdict.detectors import Surprise, answers_of, surprise_influence
 from focuskit.verdict.entropy import focus
-from focuskit.verdict.panel import Panel, answers_of, joint_score, layers_of, score_all, stacked, with_focus
+from focuskit.verdict.panel import Panel, joint_score, layers_of, score_all, stacked, with_focus
 from focuskit.verdict.profile import FocusProfile
 from focuskit.verdict.reservoir import Reservoir
 from focuskit.verdict.scales import Norms, fit_class_offsets, fit_norms

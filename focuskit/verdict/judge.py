@@ -9,10 +9,10 @@ from torch import Tensor
 
 from focuskit.support.errors import FocuskitError
 from focuskit.verdict.detector import Detector, Evidence
-from focuskit.verdict.detectors import Confidence, Surprise, standard_detectors, surprise_influence
+from focuskit.verdict.detectors import Novelty, Surprise, answers_of, standard_detectors, surprise_influence
 from focuskit.verdict.entropy import focus
 from focuskit.verdict.fitting import LEAST_SAMPLES, Read, fit_panel
-from focuskit.verdict.panel import Panel, answers_of
+from focuskit.verdict.panel import Panel
 from focuskit.verdict.profile import FocusProfile, either_side
 from focuskit.verdict.rules import CalibratedRule, Rule, SigmaRule, Verdict
 
@@ -88,15 +88,16 @@ class Judge:
         normal_focus = self.profile.normal_score(*arrays)
         columns = normal_focus, self.rule.verdict(self.profile, *arrays), either_side(normal_focus)
         score, verdict, p_value = (torch.from_numpy(column).to(sizes.device) for column in columns)
-        by_focus = [_VERDICT_REASONS[each] for each in columns[1]]
+        by_focus = [_VERDICT_REASONS[each] for each in columns[1].tolist()]
         if self.panel is None:
             return Judgement(score, verdict, p_value, self.flags(verdict, p_value), by_focus, p_value)
         with torch.autocast(sizes.device.type, enabled=False):
             joint, normal = self.panel.to(sizes.device).weigh(measured["scores"], score, sizes, measured["answers"])
         others = [each.reason for each in self.panel.detectors]
-        sides = [_OVER_FOCUSED if each > 0 else _UNDER_FOCUSED for each in normal_focus]
-        rows = zip((joint <= self.false_alarm).tolist(), normal.tolist(), sides, strict=True)
-        reasons = [_reasons(scores, [side, *others]) if odd else () for odd, scores, side in rows]
+        reasons: list[tuple[str, ...]] = [()] * len(joint)
+        odd = (joint <= self.false_alarm).nonzero()[:, 0]
+        for at, scores in zip(odd.tolist(), normal[odd].tolist(), strict=True):
+            reasons[at] = _reasons(scores, [_OVER_FOCUSED if normal_focus[at] > 0 else _UNDER_FOCUSED, *others])
         if isinstance(self.rule, SigmaRule):
             reasons = [tuple(dict.fromkeys(first + second)) for first, second in zip(reasons, by_focus, strict=True)]
         return Judgement(score, verdict, p_value, self.flags(verdict, joint), reasons, joint, measured.get("surprise"))
@@ -134,7 +135,7 @@ class Judge:
         named = {each.name: each for each in (*standard_detectors(layers), *more)}
         detectors = [each for each in named.values() if each.weight > 0]
         if trained:
-            detectors = [each for each in detectors if not isinstance(each, Confidence)]
+            detectors = _without_logits(detectors)
         fitted = fit_panel(detectors, read, shares, influence, training) if detectors else None
         if fitted is None:
             return replace(self, panel=None).fit_focus(read, shares, influence)
@@ -151,6 +152,14 @@ class Judge:
                 values += (_focus_of_surprise(surprises, evidence) if surprises else evidence.focus).tolist()
                 sizes += evidence.mask.sum(dim=1).tolist()
         return replace(self, profile=FocusProfile.fit(values, sizes, influence))
+
+
+def _without_logits(detectors: Sequence[Detector]) -> list[Detector]:
+    """The detectors that do not trust the logits. The last novelty takes over the others' task, and their weight."""
+    kept = [each for each in detectors if not each.trusts_logits]
+    freed = sum(each.weight for each in detectors if each.trusts_logits)
+    heirs = [each for each in kept if isinstance(each, Novelty)][-1:]
+    return [replace(each, weight=each.weight + freed) if each in heirs else each for each in kept]
 
 
 def _focus_of_surprise(surprises: Sequence[Surprise], evidence: Evidence) -> Tensor:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from focuskit.verdict.detector import Detector, Evidence, Score
-from focuskit.verdict.detectors import valid_mean
 from focuskit.verdict.scales import Norms, normal_scores, tail_share, trust
 
 _SHARPNESS = 0.6
@@ -77,12 +76,6 @@ class Panel:
 def layers_of(detectors: Sequence[Detector]) -> list[str]:
     """The layers that these detectors read, each once."""
     return list(dict.fromkeys(each.layer for each in detectors if each.layer is not None))
-
-
-def answers_of(evidence: Evidence) -> Tensor:
-    """Each sample's class probabilities `(B, classes)`; for an answer per element, their mean."""
-    probabilities = evidence.output.probabilities(evidence.logits.float())
-    return valid_mean(probabilities, evidence.mask) if evidence.output.per_element else probabilities
 
 
 def score_all(detectors: Sequence[Detector], evidence: Evidence) -> list[Score]:

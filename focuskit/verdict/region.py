@@ -36,9 +36,14 @@ def log_distance(region: Region, vectors: Tensor) -> Tensor:
     along = standard @ region.axes
     beside = (_squares(standard) - _squares(along)).clamp(min=0)
     weighted = along * region.weights
-    nearest = torch.nn.functional.linear(weighted, -2 * region.prototypes, _squares(region.prototypes)).amin(dim=-1)
+    nearest = nearness(weighted, region.prototypes).amin(dim=-1)
     square = (_squares(weighted) + nearest).clamp(min=0) + region.rest * beside
     return (square / vectors.shape[-1] + 1e-3).log()
+
+
+def nearness(vectors: Tensor, prototypes: Tensor) -> Tensor:
+    """The squared distances `(..., K)` from vectors `(..., C)` to prototypes `(K, C)`, less the vectors' squares."""
+    return torch.nn.functional.linear(-2 * vectors, prototypes, _squares(prototypes))
 
 
 def fit_region(rows: Tensor, rank: int, clusters: int, keep_rows: bool = False) -> Region:

@@ -19,7 +19,10 @@ class Verdict(IntEnum):
 
 
 class SigmaRule(BaseModel):
-    """The paper's rule: over at `mean + alpha sd` and above, under at `mean - beta sd` and below."""
+    """The paper's rule.
+
+    Focus is too high from `alpha` standard deviations above the clean mean, and too low from `beta` below it.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
@@ -27,12 +30,12 @@ class SigmaRule(BaseModel):
     beta: float = Field(default=1.0, gt=0)
 
     def verdict(self, profile: FocusProfile, focus: ArrayLike, sizes: ArrayLike) -> np.ndarray:
-        """A `Verdict` value for each sample."""
+        """Give a `Verdict` value for each sample."""
         z = profile.z_score(focus, sizes)
         return (z >= self.alpha).astype(np.int8) - (z <= -self.beta)
 
     def bounds(self, profile: FocusProfile, size: float) -> tuple[float, float]:
-        """The focus at which under-focus ends and the one at which over-focus starts, at this size."""
+        """Give the focus at which under-focus ends and that at which over-focus starts, at this size."""
         (mean,), (sd,) = profile.moments([size])
         return float(mean - self.beta * sd), float(mean + self.alpha * sd)
 
@@ -45,12 +48,12 @@ class CalibratedRule(BaseModel):
     false_alarm: float = Field(default=0.05, gt=0, lt=1)
 
     def verdict(self, profile: FocusProfile, focus: ArrayLike, sizes: ArrayLike) -> np.ndarray:
-        """A `Verdict` value for each sample."""
+        """Give a `Verdict` value for each sample."""
         score = profile.normal_score(focus, sizes)
         return (np.sign(score) * (np.abs(score) >= -ndtri(self.false_alarm / 2))).astype(np.int8)
 
     def bounds(self, profile: FocusProfile, size: float) -> tuple[float, float]:
-        """The focus at which under-focus ends and the one at which over-focus starts, at this size."""
+        """Give the focus at which under-focus ends and that at which over-focus starts, at this size."""
         under, over = profile.focus_at(ndtri([self.false_alarm / 2, 1 - self.false_alarm / 2]), size)
         return float(under), float(over)
 

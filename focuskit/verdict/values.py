@@ -5,7 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from focuskit.verdict.detector import Evidence
-from focuskit.verdict.detectors import Novelty, pooled
+from focuskit.verdict.detectors import Novelty
+from focuskit.verdict.pooling import pooled
 from focuskit.verdict.region import narrowed
 
 

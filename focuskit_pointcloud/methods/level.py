@@ -2,27 +2,27 @@
 
 from torch import Tensor
 
-from focuskit.verdict.detector import Detector, Evidence, Score
+from focuskit.verdict.by_class import ByClass
+from focuskit.verdict.detector import Evidence
 from focuskit_pointcloud.ops import pack, surface
 
 _PATCH = 6
 
 
-class LevelPatch(Detector):
+class LevelPatch(ByClass):
     """How thin the thinnest patch of six neighbouring points is along a coordinate axis.
 
     Most modelled shapes that stand upright have a face along the axes, and noise or a tilt leaves
-    none. Where the clean clouds have none either, calibration makes this detector say little.
+    none. For a class whose clean clouds have none either, it says little.
     """
 
     kind = "level-patch"
     reason = "rough or tilted: no part of its surface lies flat along an axis"
 
-    def score(self, evidence: Evidence) -> Score:
+    def measure(self, evidence: Evidence) -> Tensor:
         points, packing = pack(evidence.elements[..., :3].float(), evidence.mask if evidence.padded else None)
         thickness = patch_thickness(points, surface(points, packing).nearest[:, :_PATCH])
-        thinnest = packing.unpack(thickness[:, None])[..., 0].masked_fill(~evidence.mask, float("inf")).amin(dim=1)
-        return Score(thinnest)
+        return packing.unpack(thickness[:, None])[..., 0].masked_fill(~evidence.mask, float("inf")).amin(dim=1)
 
 
 def patch_thickness(points: Tensor, patches: Tensor) -> Tensor:

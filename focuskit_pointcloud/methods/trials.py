@@ -10,16 +10,14 @@ from focuskit.data.dataset import Corruption
 from focuskit.data.samples import Samples
 from focuskit.network import Network
 from focuskit.refocus.trials import Trials
-from focuskit.verdict.detectors import Energy
 from focuskit_pointcloud.corruptions import CORRUPTIONS, MODELNET_C
-from focuskit_pointcloud.methods.level import LevelPatch
+from focuskit_pointcloud.methods.detectors import point_detectors
 
 
 def point_trials(network: Network, generic: Trials) -> Trials:
     """Geometry helps any point model. One that labels each point needs damage that leaves every point in its row."""
     own = {name: partial(_at_any_scale, CORRUPTIONS[name]) for name in MODELNET_C}
     output = network.output
-    has_energy = output.scale == "logits" and not (output.single or output.multi_label)
     return Trials(
         corruptions=generic.corruptions if output.per_element else own,
         influences=("votes-off-surface", "argmax"),
@@ -27,7 +25,7 @@ def point_trials(network: Network, generic: Trials) -> Trials:
         blind_policies=("above:2/sor", "above:1/median-or", "median-or"),
         surprise_policies=("flagged/surprising:3",),
         additions=("turn/mean", "denoise/mean"),
-        detectors=(LevelPatch(), Energy(weight=3.0)) if has_energy else (LevelPatch(),),
+        detectors=point_detectors(network),
     )
 
 

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import ndtr
 
-from focuskit.verdict.detectors import pooled, top_mean
+from focuskit.kernels import use_backend
+from focuskit.verdict.pooling import pooled, top_mean
 from focuskit.verdict.region import fit_region, log_distance
 from focuskit.verdict.reservoir import Reservoir
 from focuskit.verdict.scales import fit_class_offsets, fit_norms, normal_scores, tail_share
@@ -37,6 +38,14 @@ def test_pooling_ignores_padding(size, padding):
     torch.testing.assert_close(pooled(padded, mask), torch.cat([scores.amax(dim=1), scores.mean(dim=1)], dim=1))
     expected = scores[..., 0].topk(int(np.ceil(size**0.5))).values.mean(dim=1)
     torch.testing.assert_close(top_mean(padded[..., 0], mask), expected)
+
+
+@given(st.integers(1, 30), st.sampled_from([3, 600]))
+def test_the_pooling_kernel_matches_its_twin(size, channels):
+    features, mask = torch.randn(3, size, channels) - 5, torch.arange(size) <= torch.randint(size, (3, 1))
+    with use_backend("plain"):
+        expected = pooled(features, mask)
+    torch.testing.assert_close(pooled(features, mask), expected)
 
 
 def test_skewed_scores_become_normal_at_every_size():

@@ -7,14 +7,15 @@ import torch
 import focuskit
 from focuskit.verdict import fitting
 from focuskit.verdict.detector import Detector, Evidence, Score
-from focuskit.verdict.detectors import Energy, Surprise
+from focuskit.verdict.detectors import Dissent, Energy, Standout, Surprise
 from focuskit.verdict.judge import Judge
 
 
 def test_clean_samples_are_flagged_at_the_rate_asked_for(calibrated, rings):
     clean = rings(3000, seed=1)
     result = calibrated(clean)
-    assert 0.03 < result.flagged.float().mean() < 0.07
+    others = (calibrated.changed().calibrate(rings(400, seed=seed), (1.0,))(clean) for seed in (5, 6, 7))
+    assert 0.035 < torch.cat([each.flagged for each in (result, *others)]).float().mean() < 0.065
     assert [bool(words) for words in result.reasons] == result.flagged.tolist()
     lax = calibrated.changed(rule=focuskit.CalibratedRule(false_alarm=0.3))
     assert 0.25 < lax(clean).flagged.float().mean() < 0.35
@@ -89,7 +90,7 @@ def test_training_samples_count_as_normal_and_set_no_threshold():
     taught = fitted(held_out, training=lambda share, layers: [evidence(elsewhere[20:])], trained=True)
     scores = [judge.measure(evidence(elsewhere[:20]))["scores"][:, :2] for judge in (fitted(held_out), taught)]
     assert (scores[1] < scores[0] - 1).all() and len(taught.panel.clean) == 60
-    assert [each.kind for each in taught.panel.detectors] == ["surprise", "novelty"]
+    assert [(each.kind, each.weight) for each in taught.panel.detectors] == [("surprise", 1), ("novelty", 2)]
 
 
 def test_a_detector_of_ones_own_joins_in():
@@ -112,6 +113,24 @@ def test_weights_decide_who_is_heard():
     keen = fitted(features, more=[Energy(weight=50), Surprise("only", weight=0)])
     assert [each.kind for each in keen.panel.detectors] == ["novelty", "confidence", "energy"]
     assert judged(keen, faint).flagged.float().mean() > judged(usual, faint).flagged.float().mean() + 0.2
+
+
+def test_a_standout_scores_by_one_element_however_long_the_sample():
+    detector, features = Standout("only").fit(torch.randn(500, 4), 6), torch.randn(2, 400, 4)
+    features[1, 7] = 6
+    score = detector.score(evidence(features))
+    assert score.samples[1] > score.samples[0] + 1.5 and score.elements[1].argmax() == 7
+
+
+def test_elements_of_another_class_dissent():
+    def voting(labels):
+        return 3 * torch.eye(4)[labels] + 0.3 * torch.randn(*labels.shape, 4)
+
+    detector = Dissent("only")
+    rows = detector.rows(evidence(voting(torch.randint(2, (100, 1)).expand(-1, 9))))
+    detector = detector.fit(rows.flatten(0, 1), 9)
+    united, divided, unseen = detector.score(evidence(voting(torch.tensor([[1] * 9, [1] * 6 + [0] * 3, [2] * 9]))))[0]
+    assert united < -0.3 and divided > 0.3 and unseen == 0
 
 
 def test_features_that_overflow_are_flagged():

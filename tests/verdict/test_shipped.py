@@ -17,14 +17,16 @@ def refocuser():
 
 def test_noise_is_flagged_and_soon_raises_the_alarm(refocuser):
     result = refocuser(1.15 * torch.rand(12, 1024, 3) - 0.575)
-    assert result.flagged.all() and all(reasons[0].startswith("rough") for reasons in result.reasons)
+    assert result.flagged.all() and all(any(each.startswith("rough") for each in words) for words in result.reasons)
     assert focuskit.Monitor(refocuser).update(result)
 
 
-def test_the_bunny_and_a_scene_are_novel(test_data):
-    files = [test_data / "files" / name for name in ("bunny.ply", "table_scene_mug_stereo_textured.pcd")]
-    for prediction in predict(files).predictions:
-        assert prediction.flagged and any(reason.startswith("novel") for reason in prediction.reasons)
+@pytest.mark.parametrize(
+    ("name", "word"), [("bunny.ply", "lopsided"), ("table_scene_mug_stereo_textured.pcd", "novel")]
+)
+def test_the_bunny_and_a_scene_are_clearly_flagged(test_data, name, word):
+    [prediction] = predict([test_data / "files" / name]).predictions
+    assert prediction.joint_p_value < 0.03 and any(reason.startswith(word) for reason in prediction.reasons)
 
 
 def test_clean_shapes_pass_even_if_not_centred_exactly_and_clusters_do_not(refocuser, test_data):

@@ -8,15 +8,15 @@ from torch import Tensor, nn
 
 from focuskit.data.batch import full_mask
 from focuskit.influence import InfluenceProvider
-from focuskit.refocus.compose import Step, edited
+from focuskit.refocus.compose import Step, changed_samples, edited
 from focuskit.refocus.exporting.network import Placeholder, as_given
 from focuskit.refocus.exporting.tracing import blaming
 from focuskit.refocus.policy import Draft
 from focuskit.refocus.reader import Reader, Reading
 from focuskit.verdict.detector import Evidence
+from focuskit.verdict.detectors import answers_of
 from focuskit.verdict.entropy import focus
 from focuskit.verdict.judge import Judge, Judgement
-from focuskit.verdict.panel import answers_of
 from focuskit.verdict.profile import FocusProfile
 
 _BEYOND = 1e6  # in standard deviations; the normal score is a straight line out there
@@ -95,9 +95,7 @@ class Flow(nn.Module):
         network = self.reader.network
         chosen = None if step.when is None else step.when(judgement)[0]
         elements, mask = edited(step.edit, draft)
-        changed = (mask != draft.mask).any()
-        if elements is not draft.elements:
-            changed = changed | ((elements != draft.elements).reshape(*mask.shape, -1).any(dim=2) & mask).any()
+        changed = changed_samples(draft, elements, mask)[0]
         if chosen is not None:
             changed, mask = changed & chosen, mask | (draft.mask & ~chosen)
             elements = elements if elements is draft.elements else elements.where(chosen, draft.elements)
