@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from focuskit.data.batch import full_mask
+
 
 class Transformer(nn.Module):
     """Logits, features and attention by element, for a subclass that knows how to run `model` on elements.
@@ -37,11 +39,15 @@ class Transformer(nn.Module):
         return output.logits, output.hidden_states[self.depth].take_along_dim(places[..., None], dim=1)
 
     def logits_and_layers(self, elements: Tensor, mask: Tensor | None = None) -> tuple[Tensor, dict[str, Tensor]]:
-        """The logits, and features `(B, N, C)` after each watched block and after the block `depth`."""
+        """The logits, and features `(B, N, C)` at each of `layer_names` and after the block `depth`."""
         output, places = self.run(elements, mask, output_hidden_states=True)
         samples = torch.arange(len(places), device=places.device)[:, None]
-        blocks = {**dict(zip(self.layer_names, self.watched, strict=True)), "features": self.depth}
-        return output.logits, {name: output.hidden_states[block][samples, places] for name, block in blocks.items()}
+        states = self.states(output.hidden_states, full_mask(elements, mask))
+        return output.logits, {name: each[samples, places] for name, each in states.items()}
+
+    def states(self, hidden: Sequence[Tensor], mask: Tensor) -> dict[str, Tensor]:
+        """Each layer's rows `(B, T, C)` for the whole sequence, from the hidden states before and after every block."""
+        return {f"block {block}": hidden[block] for block in self.watched} | {"features": hidden[self.depth]}
 
     def logits_and_attention(self, elements: Tensor, mask: Tensor) -> tuple[Tensor, Sequence[Tensor], Tensor]:
         """The logits, each block's attention, and the places. Only eager attention gives its weights."""

@@ -69,6 +69,14 @@ def test_dropping_a_token_equals_leaving_out_its_word(tiny, model):
     torch.testing.assert_close(features[0, mask[0]], expected.hidden_states[1][0, 1:4])
 
 
+def test_the_attention_layer_holds_the_last_blocks_own_weights(model):
+    vocabulary, module = model.modality.vocabulary(), model.network.module
+    ids, mask = pad([vocabulary.encode("the really awful film"), vocabulary.encode("great story")])
+    found = module.logits_and_layers(ids, mask)[1]["attention"].square() / (mask.sum(dim=1) + 2)[:, None, None]
+    expected = module.logits_and_attention(ids, mask)[1][-1][:, :, 0, 1:5].mT
+    torch.testing.assert_close(found[mask], expected[mask], atol=1e-7, rtol=1e-5)
+
+
 @pytest.mark.parametrize("family", ["bert", "roberta"])
 def test_other_encoders_give_their_own_logits_at_full_length(tiny, tmp_path, family):
     import transformers
@@ -86,6 +94,7 @@ def test_other_encoders_give_their_own_logits_at_full_length(tiny, tmp_path, fam
     text = "film " * vocabulary.most_tokens
     expected = original(tokenizer(text, return_tensors="pt").input_ids).logits
     torch.testing.assert_close(opened.network.module(vocabulary.encode(text)[None]), expected)
+    assert opened.network.module.logits_and_layers(vocabulary.encode(text)[None])[1]["attention"].shape[2] == 2
 
 
 def test_special_tokens_in_a_text_are_text(model):

@@ -16,10 +16,11 @@ from focuskit.modality.recipe import Recipe
 from focuskit.network import Network
 from focuskit.support.errors import FocuskitError
 from focuskit.verdict.detector import Detector
-from focuskit.verdict.detectors import Surprise
+from focuskit.verdict.detectors import Dissent, Novelty, Standout, Surprise
 from focuskit.view import Tokens
 from focuskit_text import hub
 from focuskit_text.data import open_sentences, read_texts
+from focuskit_text.models import ATTENTION, CHANGE
 from focuskit_text.tokens import Vocabulary
 
 ARCHITECTURES = {"distilbert": hub.architecture}
@@ -37,9 +38,17 @@ class Texts(Modality):
 
     @property
     def detectors(self) -> list[Detector]:  # type: ignore[override]
-        """Surprise finds far more damage to a text than the other detectors do, so it counts for more."""
+        """Single tokens show far more damage to a text than its pooled features do, so they count for more."""
         layers = self.model.network.layers() if self.model else []
-        return [Surprise(layer, weight=8.0) for layer in layers[:1]]
+        if ATTENTION not in layers:
+            return [Surprise(layer, weight=8.0) for layer in layers[:1]]
+        return [
+            Surprise(layers[0], weight=8.0),
+            Surprise(CHANGE, weight=8.0),
+            Standout(ATTENTION, weight=8.0),
+            Dissent(layers[0], weight=4.0),
+            *(Novelty(layer, weight=0.0) for layer in (CHANGE, ATTENTION)),
+        ]
 
     def vocabulary(self) -> Vocabulary:
         """The model's tokenizer or, before there is a model, that of the body to fine-tune."""

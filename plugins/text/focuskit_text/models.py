@@ -9,6 +9,9 @@ from torch import Tensor, nn
 from focuskit.data.batch import close_up, full_mask
 from focuskit.modality.transformer import Transformer
 
+CHANGE, ATTENTION = "last change", "attention"
+_QUERIES, _KEYS = (".q_lin", ".query"), (".k_lin", ".key")
+
 
 class TextClassifier(Transformer):
     """From ids `(B, N)` without special tokens to logits. The text closes up over dropped tokens.
@@ -24,12 +27,34 @@ class TextClassifier(Transformer):
     def __init__(self, model: nn.Module, before: Sequence[int], after: Sequence[int], depth: int) -> None:
         super().__init__()
         self.model, self.before, self.after, self.depth = model, list(before), list(after), depth
-        blocks = self.model.config.num_hidden_layers
-        # Grammar shows best about two thirds of the way up. The last block holds little but the class.
-        self.watched = sorted({max(1, round(share * blocks)) for share in (2 / 3, 5 / 6)})
+        self.watched = [max(1, round(2 / 3 * self.model.config.num_hidden_layers))]  # grammar shows best there
+        names = [name for name, _ in self.named_modules()]
+        self._query, self._key = ([name for name in names if name.endswith(ends)][-1] for ends in (_QUERIES, _KEYS))
         words = self.model.get_input_embeddings()
         self.embedding_layer = next(name for name, layer in self.named_modules() if layer is words)
         self.arguments = {"config": self.model.config.to_dict(), "before": before, "after": after, "depth": depth}
+
+    @property
+    def layer_names(self) -> list[str]:
+        """The watched block, what the last block adds to each token, and how its first token attends to each."""
+        return [*super().layer_names, CHANGE, ATTENTION]
+
+    def states(self, hidden: Sequence[Tensor], mask: Tensor) -> dict[str, Tensor]:
+        # The last block's output holds little but the class, whereas its change shows what it made of a token.
+        return super().states(hidden, mask) | {CHANGE: hidden[-1] - hidden[-2], ATTENTION: self._heed(hidden[-2], mask)}
+
+    def _heed(self, states: Tensor, mask: Tensor) -> Tensor:
+        """Each head's attention `(B, T, heads)` from the first token, as the root of its ratio to an even share.
+
+        Fast attention kernels give no weights, so this one row of them is worked out again.
+        """
+        heads = self.model.config.num_attention_heads
+        query = self.get_submodule(self._query)(states[:, :1]).unflatten(2, (heads, -1))
+        keys = self.get_submodule(self._key)(states).unflatten(2, (heads, -1))
+        lengths = mask.sum(dim=1)[:, None, None] + len(self.before) + len(self.after)
+        beyond = torch.arange(states.shape[1], device=states.device)[:, None] >= lengths
+        logits = (query * keys).sum(dim=3).float() / keys.shape[3] ** 0.5
+        return (logits.masked_fill(beyond, -torch.inf).softmax(dim=1) * lengths).sqrt()
 
     def run(self, ids: Tensor, mask: Tensor | None, /, **outputs: bool) -> tuple[Any, Tensor]:
         mask, words = full_mask(ids, mask), self.model.get_input_embeddings()
