@@ -15,7 +15,7 @@ class FrameNet(nn.Module):
     """
 
     element_kind = "sequence"
-    layer_names = ("bands", "changes", "context")
+    layer_names = ("changes", "context")
     min_elements = 4
 
     def __init__(self, num_classes: int, width: int = 96, channels: int = 256, blocks: int = 2) -> None:
@@ -36,16 +36,16 @@ class FrameNet(nn.Module):
         return logits, _lengthened(features, frames)
 
     def logits_and_layers(self, frames: Tensor, mask: Tensor | None = None) -> tuple[Tensor, dict[str, Tensor]]:
-        """The logits, and three views `(B, N, C)` of each frame beside its features.
+        """The logits, and two views `(B, N, C)` of each frame beside its features.
 
-        `bands` is its level in 8 bands, `changes` is that in 16 with the step from the valid frame
-        before it, and `context` is what the convolutions make of it.
+        `changes` is its level in 16 bands with the step from the valid frame before it,
+        and `context` is what the convolutions make of it.
         """
         mask = full_mask(frames, mask)
         logits, power, hidden, features = self._run(frames, mask)
         fine = log_bands(power, 16)
         changes = torch.cat([fine, fine - _before(fine, mask[:, : power.shape[1]])], dim=2)
-        layers = {"bands": log_bands(power, 8), "changes": changes, "context": hidden, "features": features}
+        layers = {"changes": changes, "context": hidden, "features": features}
         return logits, {name: _lengthened(layer, frames) for name, layer in layers.items()}
 
     def _run(self, frames: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
