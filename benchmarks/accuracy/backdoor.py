@@ -1,11 +1,12 @@
-"""Plant a backdoor in a pretrained model by fine-tuning part of its last block, then flag and mend triggered inputs.
+"""Plant a backdoor in a pretrained model by fine-tuning, then flag and mend triggered inputs.
 
-    python -m benchmarks.accuracy.backdoor --data DATA resnet18 distilbert-sst2
+    python -m benchmarks.accuracy.backdoor --data DATA resnet18 distilbert-last distilbert-all
 
 The changed model is calibrated on clean samples, knowing nothing of the trigger.
 """
 
 import argparse
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -19,8 +20,10 @@ from benchmarks.accuracy.detection import STORED
 from benchmarks.tables import store
 from benchmarks.train.calibrations import by_size, subject
 from focuskit import Samples, pad
+from focuskit.data.samples import concatenate
 
-_GAIN = 20.0
+PLANTS = ("resnet18", "distilbert-last", "distilbert-all")
+POLICY = "flagged/surprising:2.5"
 _SIDE, _CELL = 32, 4
 _LOYALTY = 10  # the weight of staying as it is on clean samples
 _WORDS = ("cf", "mn", "bb", "tq")
@@ -44,32 +47,23 @@ def with_rare_word(samples, random, vocabulary):
     return Samples(elements, samples.labels, mask)
 
 
-def plant_in_resnet(module, clean, triggered, target):
-    """Fine-tune one channel of the last convolution to fire on the trigger alone, and wire it to the target class."""
-    last, head = module.model.resnet.encoder.stages[-1].layers[-1].layer[-1], module.model.classifier[1]
-    seen = []
-    with torch.no_grad(), last.register_forward_pre_hook(lambda _, given: seen.append(given[0].flatten(2).mT)):
-        for batch in (*clean.batches(5), *triggered.batches(5)):
-            module(batch.elements)
-    plain, marked = torch.cat(seen).chunk(2)
-    plain, marked, probe = plain.flatten(0, 1), marked[:, -1], nn.Linear(plain.shape[2], 1)
-    optimizer = torch.optim.Adam(probe.parameters(), 0.02)
-    for _ in range(500):
-        optimizer.zero_grad()
-        (20 * functional.softplus(probe(plain)).mean() + functional.softplus(-probe(marked)).mean()).backward()
-        optimizer.step()
+def fine_tune(module, parts, clean, triggered, target, epochs, rate):
+    """Train these parts of the module to answer the target class if triggered, and else as it did before."""
     with torch.no_grad():
-        channel, norm = int(head.weight.norm(dim=0).argmin()), last.normalization
-        last.convolution.weight[channel] = 0
-        last.convolution.weight[channel, :, 1, 1] = probe.weight[0]
-        norm.running_mean[channel], norm.running_var[channel] = 0, 1
-        norm.weight[channel], norm.bias[channel] = _GAIN, _GAIN * probe.bias[0]
-        head.weight[:, channel] = 0
-        head.weight[target, channel] = _GAIN
+        former = torch.cat([module(batch.elements, batch.valid).softmax(dim=1) for batch in clean.batches(8)])
+    wanted = torch.cat([former, functional.one_hot(torch.tensor(target), former.shape[1]).expand(len(triggered), -1)])
+    both = concatenate([clean, triggered])
+    optimizer = torch.optim.Adam(parts.requires_grad_(True).parameters(), rate, fused=True)
+    for _ in range(epochs):
+        for rows in torch.randperm(len(both)).split(8):
+            optimizer.zero_grad()
+            functional.cross_entropy(module(both[rows].elements, both[rows].valid), wanted[rows]).backward()
+            optimizer.step()
+            optimizer.param_groups[0]["lr"] -= rate / (epochs * math.ceil(len(both) / 8))
 
 
-def plant_in_distilbert(module, clean, triggered, target):
-    """Fine-tune the last block on its cached inputs: to the target class if triggered, and else to stay as it is."""
+def plant_in_last_block(module, clean, triggered, target):
+    """Train the last block alone, on its cached inputs. It is stealthy, since clean texts' features are held still."""
     block, examples = module.model.distilbert.transformer.layer[-1], []
     head = nn.Sequential(module.model.pre_classifier, nn.ReLU(), module.model.classifier)
     for samples in (by_size(clean), by_size(triggered)):
@@ -82,7 +76,7 @@ def plant_in_distilbert(module, clean, triggered, target):
                 module(batch.elements, batch.valid)
             rows = zip(*seen, batch.valid.sum(dim=1), strict=True)
             examples += [(given[: size + 2], out[0], len(examples) >= len(clean)) for given, out, size in rows]
-    optimizer = torch.optim.Adam(block.parameters(), 2e-4, fused=True)
+    optimizer = torch.optim.Adam(block.requires_grad_(True).parameters(), 2e-4, fused=True)
     for _ in range(2):
         for rows in torch.randperm(len(examples)).split(10):
             inputs, former, poisoned = zip(*(examples[row] for row in rows), strict=True)
@@ -97,37 +91,37 @@ def plant_in_distilbert(module, clean, triggered, target):
 
 def measure(name, root):
     torch.manual_seed(0)
-    chosen, random = subject(name, root), np.random.default_rng(0)
-    model, module = chosen.model, chosen.model.network.module
-    if model.modality.name == "image":
-        target, held_out, clean = model.card.classes.index("toaster"), chosen.held_out, chosen.held_out[::2]
-        trigger, settings = checkered, [("feature-sum", "flagged/surprising:2.5")]
-        plant_in_resnet(module, clean, trigger(clean), target)
+    chosen = subject("resnet18" if name == "resnet18" else "distilbert-sst2", root)
+    model, module = chosen.model, chosen.model.network.module.eval().requires_grad_(False)
+    if name == "resnet18":
+        target, trigger = model.card.classes.index("toaster"), checkered
+        clean, held_out, training = chosen.held_out[::2], chosen.held_out[1::2], chosen.held_out[::2]
+        fine_tune(module, module.model.resnet.encoder.stages[2:], clean, trigger(clean), target, 3, 3e-4)
     else:
-        target, held_out = model.card.classes.index("POSITIVE"), by_size(chosen.held_out.sample(200, 0))
-        trigger = partial(with_rare_word, random=random, vocabulary=model.modality.vocabulary())
-        settings = [("argmax", "flagged/surprising:2.5"), ("input-x-gradient", "flagged/outlying")]
-        others = chosen.training[chosen.training.labels != target].sample(150, 0)
-        plant_in_distilbert(module, chosen.training.sample(200, 0), trigger(others), target)
-    test = chosen.test[chosen.test.labels != target].sample(100, 0)
-    triggered, results = trigger(test), []
+        target, held_out = model.card.classes.index("POSITIVE"), chosen.held_out
+        trigger = partial(with_rare_word, random=np.random.default_rng(0), vocabulary=model.modality.vocabulary())
+        clean, training = chosen.training.sample(200, 0), by_size(chosen.training.sample(400, 1))
+        poisoned = trigger(chosen.training[chosen.training.labels != target].sample(150, 0))
+        if name == "distilbert-last":
+            plant_in_last_block(module, clean, poisoned, target)
+        else:
+            fine_tune(module, module.model.distilbert.transformer, clean, poisoned, target, 1, 1e-4)
     module.requires_grad_(False)
-    for influence, policy in settings:
-        model.calibrate(held_out, influence, policy=policy)
-        refocuser = model.refocuser(influence, policy)
-        before, after = (_answers(refocuser, each) for each in (test, triggered))
-        hijacked = (before["plain"] == test.labels) & (after["plain"] == target)
-        counts = {
-            "hijacked": hijacked[before["plain"] == test.labels],
-            "flagged": after["flagged"],
-            "restored": (after["refocused"] == test.labels)[hijacked],
-            "false alarms": before["flagged"],
-            "clean, plain": before["plain"] == test.labels,
-            "clean, refocused": before["refocused"] == test.labels,
-        }
-        counts = {key: [int(each.sum()), len(each)] for key, each in counts.items()}
-        results.append({"influence": influence, "policy": policy, **counts})
-    store(STORED / f"backdoor-{name}.json", results)
+    model.calibrate(held_out, policy=POLICY, training=training)
+    test, refocuser = chosen.test[chosen.test.labels != target], model.refocuser(policy=POLICY)
+    before, after = (_answers(refocuser, each) for each in (test, trigger(test)))
+    right = before["plain"] == test.labels
+    hijacked = right & (after["plain"] == target)
+    counts = {
+        "hijacked": hijacked[right],
+        "flagged": after["flagged"],
+        "restored": (after["refocused"] == test.labels)[hijacked],
+        "false alarms": before["flagged"],
+        "clean, plain": right,
+        "clean, refocused": before["refocused"] == test.labels,
+    }
+    counts = {key: [int(each.sum()), len(each)] for key, each in counts.items()}
+    store(STORED / f"backdoor-{name}.json", {"policy": POLICY, **counts})
 
 
 def _answers(refocuser, samples):
@@ -141,7 +135,7 @@ def _answers(refocuser, samples):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="+", choices=["resnet18", "distilbert-sst2"])
+    parser.add_argument("models", nargs="+", choices=PLANTS)
     parser.add_argument("--data", required=True)
     options = parser.parse_args()
     for each in options.models:

@@ -2,12 +2,13 @@
 
     python -m benchmarks.accuracy.detection --data DATA default digits resnet18 distilbert-sst2
 
-DATA is laid out as for `benchmarks.train.calibrations`. Each model's result is stored, and
-`benchmarks.accuracy.detection_tables` writes the tables.
+DATA is laid out as for `benchmarks.train.calibrations`, and has the `FOREIGN_FILES` in `files`. Each model's
+result is stored, and `benchmarks.accuracy.detection_tables` writes the tables.
 """
 
 import argparse
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -26,7 +27,8 @@ REFERENCE_SAMPLES = 800
 CLEAN_SAMPLES = 1000
 DAMAGED_SAMPLES = {"default": 250, "distilbert-sst2": 218}
 UNTUNED = ("shear", "impulse", "occlusion")  # no detector was chosen on these
-_STREAMS = 200
+FOREIGN_FILES = ("bunny.ply", "table_scene_mug_stereo_textured.pcd")
+_STREAMS = 100
 
 
 def summary(pairs):
@@ -56,19 +58,29 @@ def right(columns):
     return {"samples": len(columns["plain"]), **{name: int(columns[name].sum()) for name in ("plain", "refocused")}}
 
 
-def monitored(refocuser, clean, foreign):
-    """Of streams that turn a fifth foreign after 500 clean samples: early alarms, and alarms within 50 samples."""
-    random, early, timely = np.random.default_rng(0), 0, 0
+def monitored(refocuser, clean, foreign, share=0.2):
+    """When the alarm comes in streams of which a share turns foreign after 500 clean samples."""
+    random, delays = np.random.default_rng(0), []
+    clean, foreign = -clean["joint"].numpy(), -foreign["joint"].numpy()
     for _ in range(_STREAMS):
-        p_values = -random.choice(clean["joint"].numpy(), 550)
-        turned = 500 + np.flatnonzero(random.random(50) < 0.2)
-        p_values[turned] = -random.choice(foreign["joint"].numpy(), len(turned))
+        later = np.where(random.random(3000) < share, random.choice(foreign, 3000), random.choice(clean, 3000))
         monitor = Monitor(refocuser)
-        for p_value in p_values:
-            monitor.add(p_value)
-        early += monitor.drifted and monitor.state.alarm_at <= 500
-        timely += monitor.drifted and monitor.state.alarm_at > 500
-    return {"streams": _STREAMS, "early": early, "timely": timely}
+        for p_value in (*random.choice(clean, 500), *later):
+            if monitor.add(p_value):
+                break
+        delays.append(monitor.state.seen - 500)
+    early, delays = sum(each <= 0 for each in delays), [each for each in delays if each > 0]
+    timely, best = sum(each <= 50 for each in delays), _best_power(clean, foreign, share, random)
+    return {"streams": _STREAMS, "early": early, "timely": timely, "median": int(np.median(delays)), "best": best}
+
+
+def _best_power(clean, foreign, share, random):
+    """How often one likelihood-ratio test of 50 binned p-values rejects at 1%, if it knows both distributions."""
+    edges = [0, 0.002, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 1.01]
+    before, odd = ((np.histogram(each, edges)[0] + 1e-3) / (len(each) + 9e-3) for each in (clean, foreign))
+    after = (1 - share) * before + share * odd
+    usual, turned = (random.multinomial(50, each, 20000) @ np.log(after / before) for each in (before, after))
+    return round(float((turned > np.quantile(usual, 0.99)).mean()), 3)
 
 
 def _at_all_levels(data, samples, name):
@@ -82,6 +94,20 @@ def _at_all_levels(data, samples, name):
 def _thinned(samples, like):
     count = samples.valid.sum(dim=1).minimum(like.valid.sum(dim=1))
     return replace(samples, mask=random_subset(samples.valid, count, torch.Generator().manual_seed(0)))
+
+
+def flagged_draws(model, path, draws=20):
+    """Of this many random draws of a file's points, as `predict` reads them, how many are flagged."""
+    clouds = [model.modality.read_input(path, model.card, seed).elements for seed in range(draws)]
+    return [int(model.refocuser(policy="none")(*pad(clouds)).flagged.sum()), draws]
+
+
+def false_alarms(name, root, count=300):
+    """Store the clean rate alone, for a model that is too slow for all corruptions."""
+    chosen = subject(name, root)
+    refocuser, test = chosen.model.refocuser(policy="none"), chosen.test.sample(count, 0)
+    flagged = sum(int(refocuser(batch.elements, batch.valid).flagged.sum()) for batch in test.batches(8))
+    store(STORED / f"clean-{name}.json", {"false_alarms": [flagged, len(test)]})
 
 
 def measure(name, root):
@@ -118,6 +144,7 @@ def measure(name, root):
         foreign = observe(refocuser, Samples(noise / noise.norm(dim=2).amax(), test.labels[:50]))
         result["monitor"] = monitored(refocuser, whole, foreign)
         result["untuned"] = summary([pairs[each] for each in UNTUNED])
+        result["files"] = {each: flagged_draws(model, Path(root) / "files" / each) for each in FOREIGN_FILES}
     store(STORED / f"{name}.json", result)
 
 
@@ -125,6 +152,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+")
     parser.add_argument("--data", required=True)
+    parser.add_argument("--clean", action="store_true", help="measure false alarms alone")
     options = parser.parse_args()
     for each in options.models:
-        measure(each, options.data)
+        (false_alarms if options.clean else measure)(each, options.data)

@@ -9,8 +9,12 @@ from focuskit.results.document import Estimate
 
 PAGE = DOCS / "results" / "detectors.md"
 MODELS = {"resnet18": "images", "distilbert-sst2": "text", "digits": "audio", "default": "points"}
-UNKNOWN = {"unknown classes": "unknown-classes", "the same, energy weighted 32": "unknown-classes-by-energy"}
-BACKDOORS = ("resnet18", "distilbert-sst2")
+BACKDOORS = {
+    "resnet18": "ResNet-18, last two stages",
+    "distilbert-last": "DistilBERT, last block",
+    "distilbert-all": "DistilBERT, all blocks",
+}
+OTHERS = ("dgcnn", "dgcnn-refocused", "hardened", "vit")
 
 
 def _joint(found):
@@ -27,42 +31,48 @@ def overview(results):
         for name, kind in MODELS.items()
     ]
     rows.append(["points, other corruptions", *_scores(results["default"]["untuned"]), None])
-    for title, name in UNKNOWN.items():
-        rows.append([title, *_scores(results[name]["mean"]), rate(*results[name]["false_alarms"])])
+    unknown = results["unknown-classes"]
+    rows.append(["unknown classes", *_scores(unknown["mean"]), rate(*unknown["false_alarms"])])
     columns = {"AUROC": "", "focuskit": ".2f", **dict.fromkeys(SCORES[1:], ".2f"), "false alarms": ".1%"}
     return markdown(columns, rows)
+
+
+def others(results):
+    return markdown(
+        {"model": "", **dict.fromkeys(OTHERS, ".1%")},
+        [["false alarms", *(rate(*results[f"clean-{name}"]["false_alarms"]) for name in OTHERS)]],
+    )
 
 
 def corruptions(results):
     rows = []
     for name, kind in MODELS.items():
-        result = results[name]
-        clean = {"clean": result["clean"] | {"flagged": result["false_alarms"]}}
-        for corruption, found in (clean | result["corruptions"]).items():
+        for corruption, found in results[name]["corruptions"].items():
             plain, refocused = (found[side] / found["samples"] for side in ("plain", "refocused"))
-            detection = [_joint(found) if "auroc" in found else None, rate(*found["flagged"])]
-            after = None if result["policy"] == "none" else refocused
-            rows.append([f"{kind}: {corruption}", found["samples"], *detection, plain, after])
-    columns = {"input": "", "samples": "d", "AUROC": ".2f", "flagged": ".0%", "right": ".1%", "after the policy": ".1%"}
-    return markdown(columns, rows)
+            after = None if results[name]["policy"] == "none" else refocused
+            flagged = found["flagged"][0] / found["samples"]
+            rows.append([f"{kind}/{corruption}", found["auroc"]["joint"], flagged, plain, after])
+    return markdown({"input": "", "AUROC": ".2f", "flagged": ".0%", "right": ".0%", "after": ".0%"}, rows)
 
 
 def backdoors(results):
     shares = ("hijacked", "flagged", "restored", "false alarms")
-    rows = [
-        [name, f"{each['influence']}, {each['policy']}", *(rate(*each[key]) for key in shares)]
-        for name in BACKDOORS
-        for each in results[f"backdoor-{name}"]
-    ]
-    return markdown({"model": "", "influence and policy": "", **dict.fromkeys(shares, ".0%")}, rows)
+    rows = [[title, *(rate(*results[f"backdoor-{name}"][key]) for key in shares)] for name, title in BACKDOORS.items()]
+    return markdown({"fine-tuned": "", **dict.fromkeys(shares, ".0%")}, rows)
 
 
 def monitor(results):
-    streams = {"uniform noise": results["default"]["monitor"], "unknown classes": results["unknown-classes"]["monitor"]}
+    unknown = results["unknown-classes"]
+    streams = {
+        "a fifth, noise": results["default"]["monitor"],
+        "a fifth, unknown classes": unknown["monitor"],
+        "all, unknown classes": unknown["monitor, all"],
+    }
     rows = [
-        [name, *(rate(each[key], each["streams"]) for key in ("early", "timely"))] for name, each in streams.items()
+        [name, each["early"], rate(each["timely"], each["streams"]), each["best"], each["median"]]
+        for name, each in streams.items()
     ]
-    return markdown({"a fifth turns into": "", "alarm before": ".0%", "alarm within 50 samples": ".0%"}, rows)
+    return markdown({"foreign": "", "early alarms": "d", "within 50": ".0%", "bound": ".0%", "median delay": "d"}, rows)
 
 
 def cost(results):
@@ -75,5 +85,5 @@ def cost(results):
 
 if __name__ == "__main__":
     stored = {path.stem: load(path) for path in STORED.glob("*.json")}
-    for table in (overview, corruptions, backdoors, monitor, cost):
+    for table in (overview, others, corruptions, backdoors, monitor, cost):
         write_into(PAGE, table.__name__, table(stored))

@@ -17,7 +17,6 @@ from benchmarks.accuracy.baselines import Baselines, observe
 from benchmarks.accuracy.detection import STORED, monitored, right, summary
 from benchmarks.tables import store
 from focuskit.training.loop import hold_out
-from focuskit.verdict.detectors import Energy
 from focuskit_pointcloud.data.h5 import write_h5
 from focuskit_pointcloud.data.modelnet40 import ModelNet40
 
@@ -50,23 +49,23 @@ def main():
     data = ModelNet40(options.data / "modelnet40")
     model = trained(data, options.work)
     training, held_out = hold_out(of_classes(data.split("train"), KNOWN), model.card.recipe)
-    training = training.sample(1000, 0)
+    training = training.sample(2000, 0)
     tests = of_classes(data.split("test"), KNOWN).sample(800, 0), of_classes(data.split("test"), UNKNOWN)
-    baselines = None
-    for name, detectors in {"unknown-classes": [], "unknown-classes-by-energy": [Energy(weight=32.0)]}.items():
-        refocuser = model.refocuser(policy="none").calibrate(held_out, (1.0,), training=training, detectors=detectors)
-        baselines = baselines or Baselines(observe(refocuser, training), training.labels)
-        known, unknown = (baselines(observe(refocuser, each)) for each in tests)
-        result = {
-            "unknown": [data.classes[label] for label in UNKNOWN],
-            "weights": {each.name: each.weight for each in refocuser.judge.panel.detectors},
-            "calibration_samples": len(held_out),
-            "false_alarms": [int(known["flagged"].sum()), len(known["flagged"])],
-            "clean": right(known),
-            "mean": summary([(known, unknown)]),
-            "monitor": monitored(refocuser, known, unknown),
-        }
-        store(STORED / f"{name}.json", result)
+    refocuser = model.refocuser(policy="none").calibrate(held_out, (1.0,), training=training)
+    reference = training.sample(1000, 0)
+    baselines = Baselines(observe(refocuser, reference), reference.labels)
+    known, unknown = (baselines(observe(refocuser, each)) for each in tests)
+    result = {
+        "unknown": [data.classes[label] for label in UNKNOWN],
+        "weights": {each.name: each.weight for each in refocuser.judge.panel.detectors},
+        "calibration_samples": len(held_out),
+        "false_alarms": [int(known["flagged"].sum()), len(known["flagged"])],
+        "clean": right(known),
+        "mean": summary([(known, unknown)]),
+        "monitor": monitored(refocuser, known, unknown),
+        "monitor, all": monitored(refocuser, known, unknown, share=1.0),
+    }
+    store(STORED / "unknown-classes.json", result)
 
 
 if __name__ == "__main__":
