@@ -1,5 +1,7 @@
 """The tables of one analysis or of several, which the page, the terminal and the exported files share."""
 
+from collections.abc import Sequence
+
 from focuskit.report import plots, words
 from focuskit.report.judged import reason_name, reason_sentences
 from focuskit.report.measures import CORRUPTED, SIDES, Measures, Runs, sides, tested
@@ -137,9 +139,14 @@ def errors(runs: Runs) -> Table | None:
 def without_empty_columns(table: Table) -> Table:
     """Leave out the columns that have no value in any row."""
     filled = [at for at in range(len(table.columns)) if any(row[at] is not None for row in table.rows)]
+    return only_columns(table, filled)
+
+
+def only_columns(table: Table, places: Sequence[int]) -> Table:
+    """Keep the columns at these places."""
     columns = list(table.columns.items())
-    rows = [[row[at] for at in filled] for row in table.rows]
-    return table.model_copy(update={"columns": dict(columns[at] for at in filled), "rows": rows})
+    rows = [[row[at] for at in places] for row in table.rows]
+    return table.model_copy(update={"columns": dict(columns[at] for at in places), "rows": rows})
 
 
 def _estimate(holder: object, field: str) -> Estimate | None:

@@ -14,6 +14,7 @@ from focuskit.results.document import Estimate, Report, Table
 from focuskit.results.predictions import Prediction
 
 _UNBOUNDED = 10_000  # columns, so that no cell is ever cut short
+_MOST_UNCUT = 5  # columns; the first two of so narrow a table may both name the row
 
 
 def print_analysis(analysis: Analysis) -> None:
@@ -62,19 +63,31 @@ def print_line(text: str, bold: bool = False) -> None:
 
 
 def print_table(table: Table) -> None:
-    """Print a table with its title and note. Headings, and then intervals, take a second line if it is too wide."""
-    console, rows = _console(_UNBOUNDED), shown_rows(table)
+    """Print a table with its title and note."""
+    print_line(f"\n{table.title}", bold=True)
+    first, *others = _fitted(table)
+    _console(_UNBOUNDED).print(first)
+    for grid in others:
+        _console(_UNBOUNDED).print("", grid)
+    if table.note:
+        _console().print(table.note, style="dim")
+
+
+def _fitted(table: Table) -> list[Grid]:
+    """Fit a table to the terminal. Headings, and then intervals, take a second line, and last it is cut in two."""
+    rows = shown_rows(table)
     broken = [heading.replace(" ", "\n", 1).replace("-focused", "-\nfocused") for heading in table.columns]
     stacked = [[cell.replace(" [", "\n[") for cell in row] for row in rows]
     layouts = (list(table.columns), rows, 1), (broken, rows, 1), (broken, stacked, 1), (broken, stacked, 0)
     for headings, cells, padding in layouts:
         grid = _grid(table, headings, cells, padding)
-        if console.measure(grid).maximum <= _console().width:
-            break
-    print_line(f"\n{table.title}", bold=True)
-    console.print(grid)
-    if table.note:
-        _console().print(table.note, style="dim")
+        if _console(_UNBOUNDED).measure(grid).maximum <= _console().width:
+            return [grid]
+    count = len(table.columns)
+    if count <= _MOST_UNCUT:
+        return [grid]
+    halves = range(1 + count // 2), [0, *range(1 + count // 2, count)]
+    return [part for half in halves for part in _fitted(scores.only_columns(table, half))]
 
 
 def _effect(prediction: Prediction) -> str:

@@ -76,6 +76,17 @@ def test_a_narrow_terminal_cuts_no_number_short(analysis, capsys, monkeypatch):
     assert "…" not in printed and "[82.6%, 94.5%]" in printed
 
 
+def test_a_table_of_many_reasons_is_cut_in_two_for_the_terminal(edited, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    edited.sets[0].reasons = {}
+    edited.sets[1].reasons = {f"objection{count}: why": list(range(count)) for count in range(1, 10)}
+    print_analysis(edited)
+    part = capsys.readouterr().out.partition("Why samples are flagged")[2].partition("A sample may")[0]
+    assert max(map(len, part.splitlines())) <= 80
+    shares = [cell for line in part.splitlines() if line.startswith("tilt") for cell in line.split()[1:]]
+    assert shares == ["40.0%", *(f"{count}.0%" for count in range(1, 10))]
+
+
 def test_segmentation_is_judged_by_its_elements(make_analysis):
     analysis = make_analysis({"x": (0.5, 0.5, 0, 1024)}, samples=10, levels=1, examples=1)
     for each in analysis.sets:
