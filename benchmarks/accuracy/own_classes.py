@@ -50,15 +50,15 @@ def row(name, runs):
     right, by_shape, flagged = (
         tables.rate(np.mean([each[key] for each in runs]), count) for key in ("right", "right_by_shape", "flagged")
     )
-    worst, slowest = min(each["right"] for each in runs) / count, max(each["seconds"] for each in runs)
-    return [TITLES[name], count, right, worst, by_shape, flagged, slowest]
+    slowest = max(each["seconds"] for each in runs)
+    return [f"{TITLES[name]} ({count})", right, by_shape, flagged, slowest]
 
 
 def main(data: Path | None = None, draws: int = 3) -> None:
     if data is not None:
         tables.store(STORED, {name: [run(data, name, draw) for draw in range(draws)] for name in SETS})
-    rates = dict.fromkeys(["accuracy", "worst draw", "by shape alone", "flagged"], ".1%")
-    columns = {"objects": "", "tested": "d", **rates, "CPU seconds": ".0f"}
+    rates = dict.fromkeys(["accuracy", "shape alone", "flagged"], ".1%")
+    columns = {"objects": "", **rates, "seconds": ".0f"}
     rows = [row(name, runs) for name, runs in tables.load(STORED).items()]
     tables.write_into(PAGE, "own classes", tables.markdown(columns, rows))
 

@@ -72,7 +72,7 @@ def main(data: Path | None = None, work: Path = Path("real_objects")) -> None:
     stored = tables.load(STORED)
     rows = [row(name, [result]) for name, result in stored.items()]
     rows.append(row("all corruptions", [result for name, result in stored.items() if name != "clean"]))
-    columns = {"set": "", "plain": ".1%", "`gated:2`": "+.1%", "`adaptive`": "+.1%"}
+    columns = {"set": "", "plain": ".1%", "gated:2": "+.1%", "adaptive": "+.1%"}
     tables.write_into(PAGE, "real objects", tables.markdown(columns, rows))
 
 

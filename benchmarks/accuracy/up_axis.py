@@ -84,8 +84,8 @@ def sentence(unfitted):
     total = {key: sum(counts[key] for counts in unfitted.values()) for key in ("clouds", *GROUPS)}
     common, other = (shown(tables.rate(total[group], total["clouds"]), ".0%") for group in GROUPS)
     return (
-        f"On {total['clouds']} real scans of {len(unfitted)} kinds that it was not trained on, "
-        f"the search finds y or z in {common}, and another axis in {other}."
+        f"On {total['clouds']} real scans of {len(unfitted)} untrained kinds, "
+        f"it finds y or z in only {common}, and others in {other}."
     )
 
 

@@ -74,8 +74,8 @@ class Neighbours:
         return tree.search(self.tree, rows, k)
 
     def spacings(self, k: int) -> np.ndarray:
-        """The distance to the k-th nearest other point, for a sample of the points."""
-        return self.query(tree.sample(self.tree, 16384), k + 1)[0][:, -1]
+        """The distance to the k-th nearest other point, for a sample of the points. It is never zero."""
+        return self.query(tree.sample(self.tree, 16384), k + 1)[0][:, -1].clip(min=1e-150)
 
     def by_tile(self, measure: Callable[[np.ndarray], np.ndarray], rows: np.ndarray | None = None) -> np.ndarray:
         """What `measure` gives for these ascending rows, or for all. It sees a tile of rows at a time, in threads."""

@@ -85,7 +85,7 @@ def find_sensor(tree: Tree, origin: np.ndarray) -> Sensor | None:
     rows = sample(tree, _SAMPLE)
     distances, nearest = search(tree, rows, _STEPS + 1)
     points, spacings = tree.points[rows], distances[:, -1]
-    if np.quantile(spacings, 0.9) < 2.5 * np.quantile(spacings, 0.1):  # evenly dense, as no sweep is
+    if np.quantile(spacings, 0.9) <= 2.5 * np.quantile(spacings, 0.1):  # evenly dense, as no sweep is
         return None
     begins, ends = points.repeat(_STEPS, axis=0), tree.points[nearest[:, 1:].ravel()]
     steps, middle = _Steps((begins + ends) / 2, _unit(ends - begins)), np.median(points, axis=0)
@@ -201,7 +201,7 @@ def _is_one_view(offsets: np.ndarray) -> bool:
 
 def _sideways(axis: np.ndarray) -> np.ndarray:
     """Two unit vectors `(2, 3)` at right angles to the axis and to each other."""
-    return np.linalg.svd(axis[None])[2][1:]
+    return np.linalg.svd(np.nan_to_num(axis)[None])[2][1:]
 
 
 def _reach(steps: _Steps, sensor: Sensor) -> float:

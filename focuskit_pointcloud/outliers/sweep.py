@@ -48,10 +48,10 @@ class Auto(Method):
     def choose(self, cloud: Neighbours) -> tuple[Method, np.ndarray]:
         """The method that suits the cloud, and its score for each distinct point."""
         if cloud.sensor is not None:
-            scores = Sweep().score(cloud)
+            scores = Sweep().checked_score(cloud)
             if not _lie_behind(cloud, scores > 0):
                 return Sweep(), scores
-        return Surface(), Surface().score(cloud)
+        return Surface(), Surface().checked_score(cloud)
 
 
 def _lie_behind(cloud: Neighbours, outliers: np.ndarray) -> bool:

@@ -62,6 +62,7 @@ def look_alikes():
         "room from a tripod": room(towards(turn.ravel(), rise.ravel())),
         "globe": towards(turn.ravel(), rise.ravel()),
         "field that is denser in the middle": np.c_[flat, rng.normal(0, 0.002, 20000)],
+        "speck whose distances underflow": rng.standard_cauchy((3000, 3)) * 1e-200,
         "blob": rng.standard_t(2, (9000, 3)),
     }
 
