@@ -1,6 +1,6 @@
 """Plant a backdoor in a pretrained model by fine-tuning, then flag and mend triggered inputs.
 
-    python -m benchmarks.accuracy.backdoor --data DATA resnet18 distilbert-last distilbert-all
+    python -m benchmarks.accuracy.backdoor --data DATA resnet18 distilbert-last
 
 The changed model is calibrated on clean samples, knowing nothing of the trigger.
 """
@@ -22,7 +22,7 @@ from benchmarks.train.calibrations import by_size, subject
 from focuskit import Samples, pad
 from focuskit.data.samples import concatenate
 
-PLANTS = ("resnet18", "distilbert-last", "distilbert-all")
+PLANTS = ("resnet18", "distilbert-last")
 POLICY = "flagged/surprising:2.5"
 _SIDE, _CELL = 32, 4
 _LOYALTY = 10  # the weight of staying as it is on clean samples
@@ -102,10 +102,7 @@ def measure(name, root):
         trigger = partial(with_rare_word, random=np.random.default_rng(0), vocabulary=model.modality.vocabulary())
         clean, training = chosen.training.sample(200, 0), by_size(chosen.training.sample(400, 1))
         poisoned = trigger(chosen.training[chosen.training.labels != target].sample(150, 0))
-        if name == "distilbert-last":
-            plant_in_last_block(module, clean, poisoned, target)
-        else:
-            fine_tune(module, module.model.distilbert.transformer, clean, poisoned, target, 1, 1e-4)
+        plant_in_last_block(module, clean, poisoned, target)
     module.requires_grad_(False)
     model.calibrate(held_out, policy=POLICY, training=training)
     test, refocuser = chosen.test[chosen.test.labels != target], model.refocuser(policy=POLICY)

@@ -15,8 +15,8 @@ import torch
 
 from benchmarks.accuracy.baselines import NAMES, Baselines, observe
 from benchmarks.tables import RESULTS, store
-from benchmarks.train.calibrations import subject
-from focuskit import Monitor, Samples, pad
+from benchmarks.train.calibrations import FOLDERS, subject
+from focuskit import Monitor, Samples, open_data, open_model, pad
 from focuskit.refocus.filter import random_subset
 from focuskit.results.metrics import auroc
 
@@ -104,8 +104,9 @@ def flagged_draws(model, path, draws=20):
 
 def false_alarms(name, root, count=300):
     """Store the clean rate alone, for a model that is too slow for all corruptions."""
-    chosen = subject(name, root)
-    refocuser, test = chosen.model.refocuser(policy="none"), chosen.test.sample(count, 0)
+    model = open_model(name)
+    data = open_data(Path(root) / FOLDERS[model.modality.name], model.modality)
+    refocuser, test = model.refocuser(policy="none"), data.split("test").sample(count, 0)
     flagged = sum(int(refocuser(batch.elements, batch.valid).flagged.sum()) for batch in test.batches(8))
     store(STORED / f"clean-{name}.json", {"false_alarms": [flagged, len(test)]})
 

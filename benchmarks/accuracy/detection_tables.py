@@ -12,8 +12,8 @@ MODELS = {"resnet18": "images", "distilbert-sst2": "text", "digits": "audio", "d
 BACKDOORS = {
     "resnet18": "ResNet-18, last two stages",
     "distilbert-last": "DistilBERT, last block",
-    "distilbert-all": "DistilBERT, all blocks",
 }
+MENDED = {"resnet18": ("clean", "adversarial"), "digits": ("clean", "burst", "beep", "noise")}
 OTHERS = ("dgcnn", "dgcnn-refocused", "hardened", "vit")
 
 
@@ -47,16 +47,23 @@ def others(results):
 def corruptions(results):
     rows = []
     for name, kind in MODELS.items():
-        for corruption, found in results[name]["corruptions"].items():
-            plain, refocused = (found[side] / found["samples"] for side in ("plain", "refocused"))
-            after = None if results[name]["policy"] == "none" else refocused
-            flagged = found["flagged"][0] / found["samples"]
-            rows.append([f"{kind}/{corruption}", found["auroc"]["joint"], flagged, plain, after])
-    return markdown({"input": "", "AUROC": ".2f", "flagged": ".0%", "right": ".0%", "after": ".0%"}, rows)
+        found = results[name]["corruptions"].items()
+        rows.append([kind, ", ".join(f"{each} {row['flagged'][0] / row['samples']:.0%}" for each, row in found)])
+    return markdown({"input": "", "flagged": ""}, rows)
+
+
+def mending(results):
+    rows = [
+        [f"{MODELS[name]}, {each}", *(row[side] / row["samples"] for side in ("plain", "refocused"))]
+        for name, shown in MENDED.items()
+        for each, row in ({"clean": results[name]["clean"]} | results[name]["corruptions"]).items()
+        if each in shown
+    ]
+    return markdown({"input": "", "right": ".1%", "after the policy": ".1%"}, rows)
 
 
 def backdoors(results):
-    shares = ("hijacked", "flagged", "restored", "false alarms")
+    shares = ("clean, plain", "hijacked", "flagged", "restored", "false alarms")
     rows = [[title, *(rate(*results[f"backdoor-{name}"][key]) for key in shares)] for name, title in BACKDOORS.items()]
     return markdown({"fine-tuned": "", **dict.fromkeys(shares, ".0%")}, rows)
 
@@ -85,5 +92,5 @@ def cost(results):
 
 if __name__ == "__main__":
     stored = {path.stem: load(path) for path in STORED.glob("*.json")}
-    for table in (overview, others, corruptions, backdoors, monitor, cost):
+    for table in (overview, others, corruptions, mending, backdoors, monitor, cost):
         write_into(PAGE, table.__name__, table(stored))
