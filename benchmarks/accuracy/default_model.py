@@ -11,6 +11,7 @@ import argparse
 
 import numpy as np
 
+from benchmarks.accuracy import ablation
 from benchmarks.accuracy.reproduce_rows import load_row, paired_mce
 from benchmarks.tables import DOCS, RESULTS, load, markdown, store, write_into
 from focuskit import analyze
@@ -48,7 +49,7 @@ def summary_table(result):
 
 def corruption_table(result, clean=True):
     columns = {"corruption": "", "plain": ".1%", "refocused": ".1%"}
-    columns |= {f"points gained, {step['action']}": "+.1f" for step in result["steps"]} | {"over-focused": ".1%"}
+    columns |= {f"gain, {step['action']}": "+.1f" for step in result["steps"]} | {"over-focused": ".1%"}
     rows = []
     for row in result["corruptions"][0 if clean else 1 :]:
         gains = [step["corruptions"][row["name"]] for step in result["steps"]]
@@ -62,6 +63,7 @@ def tables():
     write_into(PAGE, "summary", summary_table(own))
     write_into(PAGE, "modelnetc", corruption_table(own))
     write_into(PAGE, "unseen", corruption_table(unseen, clean=False))
+    write_into(PAGE, "policies", ablation.table(load(ablation.STORED), ["clean", "jitter", "add_global", "add_local"]))
 
 
 def main():
