@@ -37,6 +37,11 @@ BASELINE = "dgcnn/vanilla"
 PUBLIC = {"gdanet/public": ("argmax", "adaptive")}
 MEMBERS_FILE = "members/dgcnn-epic+refocusing.json"
 _WHOLE_COMMITTEE = "both, 16 logits"
+_SHOWN = (
+    *(f"four {name} samples" for name in ("patch", "curve", "random")),
+    *("EPiC alone", "refocusing alone", "refocusing, ties by nearness", "refocusing, ties by row order"),
+    *(_WHOLE_COMMITTEE, "both, 16 probabilities"),
+)
 
 
 def methods_table(folder):
@@ -47,15 +52,15 @@ def methods_table(folder):
         clean = digits(row.right[CLEAN])
         ours = 1 if name == BASELINE else mce_against(row, rows.get(BASELINE))
         outliers = _mean(digits(row.right["add_global"]) / LEVELS)
-        figures = rate(int(clean.sum()), len(clean)), outliers, ours, row.mce
+        figures = rate(int(clean.sum()), len(clean)), outliers, ours
         lines.append([name, row.budget.epochs, len(clean), *figures, PAPER.get(name)])
     columns = {"row": "", "epochs": "d", "clouds": ",d", "clean": ".1%", "add-global": ".0%"}
-    columns |= {"mCE, our DGCNN": ".2f", "mCE, published DGCNN": ".2f", "paper: clean % / mCE": ""}
+    columns |= {"mCE": ".2f", "paper: clean % / mCE": ""}
     return markdown(columns, lines)
 
 
 def members_table(folder):
-    """Return the table of what `reproduce_members` stored."""
+    """Return the table of the main rows that `reproduce_members` stored."""
     stored = load(folder / MEMBERS_FILE)
     right = {name: {key: digits(text) for key, text in sets.items()} for name, sets in stored["right"].items()}
     corrupted = {
@@ -63,13 +68,13 @@ def members_table(folder):
         for name, sets in right.items()
     }
     lines = []
-    for name, sets in right.items():
-        rates = [rate(int(sets[key].sum()), len(sets[key])) for key in ("training", CLEAN, "add_local")]
+    for name in _SHOWN:
+        rates = [rate(int(right[name][key].sum()), len(right[name][key])) for key in ("training", "add_local")]
         gap = None if name == _WHOLE_COMMITTEE else _mean(100 * (corrupted[name] - corrupted[_WHOLE_COMMITTEE]))
-        lines.append([name, *rates, _mean(corrupted[name]), gap])
+        lines.append([name, *rates, gap])
     columns = {f"answer from ({stored['clouds']} clouds)": ""}
-    columns |= dict.fromkeys(("training clouds", "clean", "add-local", "all corruptions"), ".0%")
-    return markdown(columns | {"points above the committee": "+.1f"}, lines)
+    columns |= dict.fromkeys(("training clouds", "add-local"), ".0%")
+    return markdown(columns | {"all corruptions, less the committee": "+.1f"}, lines)
 
 
 def _mean(values):
