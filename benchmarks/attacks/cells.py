@@ -63,12 +63,10 @@ _MANY = Cell("hardened", "pgd-add", 100, _SHORT | {"step_size": 0.25, "added": 5
 BOUNDED = [
     ("none", Cell("default", "none", 100), None),
     ("pgd within 0.02", pgd("default", 0.02), None),
-    ("pgd within 0.05", pgd("default", 0.05), None),
     ("none", Cell("hardened", "none", 100), None),
     ("pgd within 0.02", pgd("hardened", 0.02), None),
     ("pgd within 0.05", _PGD, None),
     ("pgd within 0.1", pgd("hardened", 0.1), None),
-    ("pgd within 0.2", pgd("hardened", 0.2), None),
     ("pgd within 0.05, small steps without momentum", Cell("hardened", "pgd", 100, _GENTLE), _PGD),
     ("one step within 0.05", Cell("hardened", "pgd", 100, {"steps": 1, "restarts": 1, "step_size": 2}), _PGD),
     ("transfer from default within 0.05", Cell("hardened", "pgd", 100, _SHORT, surrogate="default"), _PGD),

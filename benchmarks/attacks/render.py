@@ -12,6 +12,7 @@ from focuskit.results.document import Estimate
 from focuskit.results.metrics import bootstrap
 
 FEWEST_CLOUDS = 20
+SHOWN_BOUNDS = cells.CHAMFER_BOUNDS[:3]
 
 
 def counts_of(stored, cell):
@@ -43,7 +44,7 @@ def bounded(stored):
         counts, other = counts_of(stored, cell), reference and counts_of(stored, reference)
         if counts:
             lines.append([cell.model, name, counts["clouds"], accuracy(counts), gain(counts, other) if other else None])
-    columns = {"model": "", "attack": "", "clouds": "d", "still right": ".0%", "points above its reference": "+.0f"}
+    columns = {"model": "", "attack": "", "clouds": "d", "still right": ".0%", "less its reference": "+.0f"}
     return markdown(columns, lines)
 
 
@@ -52,9 +53,9 @@ def distortion(stored):
     for attack in cells.PUBLISHED:
         counts = counts_of(stored, cells.published("default", attack, 0))
         hardened = counts_of(stored, cells.published("hardened", attack, 0))
-        within = [rate(fooled, counts["clouds"]) for fooled in counts["fooled_within"].values()]
+        within = [rate(counts["fooled_within"][str(bound)], counts["clouds"]) for bound in SHOWN_BOUNDS]
         lines.append([attack, *within, success(counts), hardened and success(hardened)])
-    bounds = [f"within {bound:g}" for bound in cells.CHAMFER_BOUNDS]
+    bounds = [f"within {bound:g}" for bound in SHOWN_BOUNDS]
     return markdown({"attack": ""} | dict.fromkeys([*bounds, "at any distance", "hardened, at any"], ".0%"), lines)
 
 
@@ -71,9 +72,11 @@ def query(stored):
 def gradient(stored):
     lines = []
     for defense, (clean, *attacked) in cells.GRADIENT.items():
-        lines.append([defense, accuracy(stored[clean.options]), *(success(stored[cell.options]) for cell in attacked)])
-    names = [f"{cell.attack}, {'adaptive' if cell.adaptive else 'static'}" for cell in cells.GRADIENT["none"][1:]]
-    return markdown({"defense": ""} | dict.fromkeys(["clean accuracy", *names], ".0%"), lines)
+        static = [success(stored[cell.options]) for cell in attacked if not cell.adaptive]
+        adaptive = [success(stored[cell.options]) for cell in attacked if cell.adaptive]
+        lines.append([defense, accuracy(stored[clean.options]), *static, max(adaptive, key=lambda each: each.value)])
+    names = [f"{attack}, static" for attack in cells.GRADIENT_ATTACKS]
+    return markdown({"defense": ""} | dict.fromkeys(["clean accuracy", *names, "the best, adaptive"], ".0%"), lines)
 
 
 def speed(stored):
