@@ -64,3 +64,15 @@ def test_a_damaged_one_is_refused(checkpoint, old, new, lost, cause):
     checkpoint.write_bytes(safetensors.torch.save(tensors, metadata))
     with pytest.raises(focuskit.FocuskitError, match=cause):
         focuskit.open_model(checkpoint, "cpu")
+
+
+def test_a_stored_monitor_goes_on_where_it_stopped(checkpoint):
+    """`monitor.json` saw 30 p-values from 0.01 to 0.97. Monitors have their own format, which is at version 1."""
+    refocuser = focuskit.open_model(checkpoint, "cpu").refocuser()
+    stored, fresh = focuskit.Monitor.load(STORED / "monitor.json", refocuser), focuskit.Monitor(refocuser)
+    for p_value in np.linspace(0.01, 0.97, 30):
+        fresh.add(p_value)
+    assert not stored.drifted
+    for _ in range(20):
+        assert stored.add(0.001) == fresh.add(0.001)
+    assert stored.drifted and stored.state.evidence == pytest.approx(fresh.state.evidence)
