@@ -35,3 +35,9 @@ def test_every_option_of_a_quoted_command_exists(page):
         used = {word for word in shlex.split(rest.replace("'", "")) if word.startswith("--")}
         if used:
             assert used <= {option for each in commands[name].params for option in each.opts}, name
+
+
+def test_results_are_at_most_a_quarter_of_the_text():
+    words = {page: len(page.read_text("utf-8").split()) for page in PAGES if page.name != "README.md"}
+    results = sum(count for page, count in words.items() if page.parent.name == "results")
+    assert results / sum(words.values()) <= 0.25
