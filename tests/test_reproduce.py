@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from benchmarks.accuracy import default_model
 from benchmarks.accuracy import reproduce as script
 from benchmarks.accuracy.reproduce_rows import ROWS, Budget, Row, mce_against
 from benchmarks.accuracy.reproduce_table import members_table, methods_table
@@ -58,3 +59,10 @@ def test_the_results_pages_show_what_is_stored():
     page = (DOCS / "results" / "reproduction.md").read_text("utf-8")
     assert methods_table(ROWS) in page
     assert members_table(ROWS) in page
+
+
+def test_the_default_models_page_shows_what_is_stored(monkeypatch):
+    tables = []
+    monkeypatch.setattr(default_model, "write_into", lambda page, name, text: tables.append(text))
+    default_model.tables()
+    assert len(tables) == 4 and all(table.strip() in default_model.PAGE.read_text("utf-8") for table in tables)

@@ -72,7 +72,7 @@ def _right(readers, names, samples):
 
 
 def table(result, shown):
-    columns = {"row": "", **dict.fromkeys(shown, ".1%"), "mCE": ".3f", "less the first": "+.3f"}
+    columns = {"influence": "", "policy": "", **dict.fromkeys(shown, ".1%"), "mCE": ".3f", "less the first": "+.3f"}
     rows = [
         [
             *name.split(","),
