@@ -178,10 +178,13 @@ def _element_axis(trials: list[Trial]) -> Trial:
     """Of the two first axes after the batch, the one that the module treats as elements."""
     if len(trials) == 1:
         return _enlarged(trials[0])
-    if len(trials[0].form.fields[0].shape) > 1 or trials[0].is_plane():  # an image, or a set of arrays
-        return trials[0]
-    unordered = [trial for trial in map(_enlarged, trials) if trial.size > 1 and not order_matters(trial)]
     first, second = trials
+    if len(first.form.fields[0].shape) > 1:  # an image, or a set of arrays
+        return first
+    steps = first.operations()
+    if first.is_plane(steps):
+        return first
+    unordered = [trial for trial in map(_enlarged, trials) if trial.size > 1 and not order_matters(trial)]
     if len(unordered) == 1:
         return unordered[0]
     free = [trial for trial in trials if shrinks(trial) or grows(trial)]
@@ -192,7 +195,7 @@ def _element_axis(trials: list[Trial]) -> Trial:
         return long
     if len(free) == 1:
         return free[0]
-    weighted = next((step for step in first.operations() if any(len(shape) > 1 for shape in step.weights)), None)
+    weighted = next((step for step in steps if any(len(shape) > 1 for shape in step.weights)), None)
     if weighted is not None and first.size != second.size:
         shape = next(shape for shape in weighted.weights if len(shape) > 1)
         channels = shape[0] if weighted.name in ("mm", "addmm") else shape[-2 if weighted.name == "bmm" else 1]

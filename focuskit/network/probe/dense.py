@@ -19,7 +19,7 @@ def is_dense(trial: Trial, steps: list[Operation]) -> bool:
     """Whether the input is one image or volume, and not a set of arrays, such as the tiles of a slide."""
     shape = trial.form.fields[0].shape
     if len(shape) not in (2, 3):
-        return trial.is_plane()
+        return trial.is_plane(steps)
     if _convolved_axes(trial, steps) and (trial.size > 1 or not grows(trial)):
         return True
     if len(shape) == 2 and (trial.size <= _MOST_COLOURS or _colours_last(trial)):
@@ -50,10 +50,12 @@ def in_patches(trial: Trial, steps: list[Operation]) -> Trial:
 def _channel_axis(trial: Trial, steps: list[Operation]) -> int | None:
     """1, -1, or None if the input has no axis for channels."""
     shape = trial.form.fields[0].shape
-    if not shape or trial.is_plane():
+    if not shape or trial.is_plane(steps):
         return None
     axes = _convolved_axes(trial, steps) if len(shape) > 1 else []
-    return axes[0] if axes else -1 if _colours_last(trial) else 1
+    if axes:
+        return axes[0]
+    return -1 if _colours_last(trial) else 1
 
 
 def _convolved_axes(trial: Trial, steps: list[Operation]) -> list[int | None]:

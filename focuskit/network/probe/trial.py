@@ -94,10 +94,12 @@ class Trial:
         """Whether the module takes about this many elements."""
         return self.answer(self.form.resized(self.batch(), size)) is not None
 
-    def is_plane(self) -> bool:
+    def is_plane(self, steps: list[Operation]) -> bool:
         """Whether the module takes `(B, H, W)` and slides a window over both axes, as over a spectrogram."""
         sides = [self.size, *self.form.fields[0].shape]
-        for step in self.operations() if len(sides) == 2 else ():
+        if len(sides) != 2:
+            return False
+        for step in steps:
             if step.name == "convolution" and sorted(step.inputs[0][1:]) == sorted([1, *sides]):
                 windows = zip(step.inputs[1][2:], step.inputs[0][2:], strict=True)
                 return len(step.inputs[0]) == 4 and all(1 < window < side for window, side in windows)
