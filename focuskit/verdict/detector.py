@@ -22,7 +22,7 @@ class Evidence(NamedTuple):
         logits: the model's, as `Network.logits` gives them. `output` says what they mean.
         focus: `(B,)`.
         features: `(B, N, C)` for each layer that was asked for. They mean nothing at padding.
-        padded: false promises that the mask is all true, which saves copying the features.
+        padded: false promises that the mask is all true, which saves a detector the work of masking.
     """
 
     elements: Tensor

@@ -34,7 +34,7 @@ class Denoise(Edit):
             if not torch.compiler.is_compiling() and not rough.any():
                 return elements
             for _ in range(_ROUNDS):
-                points = projected(points, packing)
+                points = points + surface(points, packing).to_plane(points)
             moved = torch.cat([packing.unpack(points).to(elements.dtype), elements[..., 3:]], dim=2)
             return moved.where(rough[:, None, None] & mask[..., None], elements)
 
@@ -46,10 +46,3 @@ def flatness(points: Tensor, packing: Packing) -> Tensor:
     squares = 1.5 * surface(points, packing).thin.square().sum(dim=(1, 2))
     sums = packing.unpack(torch.stack([squares**4, torch.ones_like(squares)], dim=1)).sum(dim=1)
     return (sums[:, 0] / sums[:, 1]) ** (1 / 8)
-
-
-def projected(points: Tensor, packing: Packing) -> Tensor:
-    """Each packed point on the plane of its neighbours, `(P, 3)`. Without a clear plane, it moves less."""
-    _, centre, thin = surface(points, packing)
-    offset = centre - points
-    return points + (offset[:, None] @ thin)[:, 0] + offset / 3

@@ -57,7 +57,8 @@ class VotesOffSurface(WeighedVotes):
     keyword = "votes-off-surface"
 
     def weigh(self, standing: Tensor, points: Tensor, packing: Packing) -> Tensor:
-        index, centre, thin = surface(points, packing)
+        local = surface(points, packing)
+        index, centre, thin = local
         if backend(points) == "numba" and not (points.requires_grad or standing.requires_grad):
             units, gaps, strays = np.empty((3, len(points)), np.float32)
             _strays(array(points), array(index), array(centre), array(thin), units, gaps, strays)
@@ -66,10 +67,10 @@ class VotesOffSurface(WeighedVotes):
         def around(values: Tensor) -> Tensor:
             return neighbour_sum(values, index, packing) / index.shape[1]
 
-        distances, offset = _distances(points, index[:, [*range(1, 1 + _NEAREST), -1]]), centre - points
+        distances = _distances(points, index[:, [*range(1, 1 + _NEAREST), -1]])
         unit = around(distances.amax(dim=1, keepdim=True)).clamp(min=1e-6)
         gap = distances[:, :_NEAREST].mean(dim=1, keepdim=True) / unit
-        square = (((offset[:, None] @ thin)[:, 0] + offset / 3) * offset).sum(dim=1, keepdim=True)
+        square = (local.to_plane(points) * (centre - points)).sum(dim=1, keepdim=True)
         return 1 + _WEIGHT * standing * square.clamp(min=1e-20).sqrt() / unit * (gap * around(gap)).square()
 
 

@@ -27,6 +27,11 @@ class LocalSurface(NamedTuple):
     centre: Tensor
     thin: Tensor
 
+    def to_plane(self, points: Tensor) -> Tensor:
+        """The step `(P, 3)` from each point onto its neighbours' plane. Without a clear plane, it is shorter."""
+        offset = self.centre - points
+        return (offset[:, None] @ self.thin)[:, 0] + offset / 3
+
 
 def surface(points: Tensor, packing: Packing) -> LocalSurface:
     """On the CPU, a network, its influence and its policy share one search."""
