@@ -1,6 +1,6 @@
 """The small network behind the default model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import torch
@@ -62,20 +62,29 @@ class Compact(PointClassifier):
                 of_centre -= of_neighbour
 
     def encode(self, points: Tensor, packing: Packing) -> Tensor:
-        return self.embed(torch.cat(self._stages(points, packing), dim=1))
+        return self.embed(torch.cat(self._stages(*_graph(points, packing), packing), dim=1))
 
     def logits_and_layers(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, dict[str, Tensor]]:
         """The logits, and `(B, N, C)` features after the first edge convolution and before pooling."""
         rows, packing = self._pack(points, mask)
-        stages = self._stages(rows, packing)
+        inputs, index = _graph(rows, packing)
+        if not (packing.traced or torch.is_grad_enabled()) and packing.complete:
+            # Only the graph depends on the order, and it is far cheaper to put back in order than the features.
+            inputs, index = packing.unpack(inputs).flatten(0, 1), packing.unpack(index).flatten()
+            index = packing.source.int().index_select(0, index).view(len(rows), -1)
+            packing = replace(packing, source=torch.arange(len(rows), device=rows.device), as_given=True)
+        stages = self._stages(inputs, index, packing)
         logits, features = self._finish(self.embed(torch.cat(stages, dim=1)), packing)
         return logits, {"edges": packing.unpack(stages[0]), "features": features}
 
-    def _stages(self, points: Tensor, packing: Packing) -> list[Tensor]:
+    def logits_and_features(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        logits, layers = self.logits_and_layers(points, mask)
+        return logits, layers["features"]
+
+    def _stages(self, inputs: Tensor, index: Tensor, packing: Packing) -> list[Tensor]:
         # Differences between neighbours cancel most of their digits, which half precision cannot spare.
-        with torch.autocast(points.device.type, enabled=False):
-            index, _, shapes = surface(points, packing)
-            stages = [torch.cat([points, shapes.flatten(1)], dim=1)]
+        with torch.autocast(inputs.device.type, enabled=False):
+            stages = [inputs]
             for edge, norm in zip(self.edges, self.norms, strict=True):
                 ends = linear(stages[-1], edge.weight)  # type: ignore[arg-type]
                 stages.append(normed_edge_max(ends, index, packing, norm, 0.2))  # type: ignore[arg-type]
@@ -87,7 +96,7 @@ class Compact(PointClassifier):
             return self.head.each(self._pool(*self._encode(points, mask)))
         rows, packing = self._pack(points, mask)
         assert isinstance(packing, _Divided)
-        stages = torch.cat(self._stages(rows, packing), dim=1)
+        stages = torch.cat(self._stages(*_graph(rows, packing), packing), dim=1)
         octants = linear_octant_max(stages, *self.embed.folded(stages), packing.octants[packing.source], packing)
         return self.head.each(_regions(octants))
 
@@ -101,6 +110,13 @@ class Compact(PointClassifier):
     def _pool(self, rows: Tensor, packing: Packing) -> Tensor:
         assert isinstance(packing, _Divided)
         return _regions(octant_max(rows, packing.octants[packing.source], packing))
+
+
+def _graph(points: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
+    """What each point enters with `(P, 12)`, and the rows of its neighbours `(P, 20)`."""
+    with torch.autocast(points.device.type, enabled=False):
+        index, _, shapes = surface(points, packing)
+        return torch.cat([points, shapes.flatten(1)], dim=1), index
 
 
 def _regions(octants: Tensor) -> Tensor:

@@ -25,12 +25,14 @@ class Packing:
         source: for each row, its place in the flattened `(B, N)` batch, `(P,)`.
         width: the padded size `N`.
         valid: `(B, N)`, only in a traced packing with a mask.
+        as_given: the rows are the whole flattened batch in the caller's order, so `unpack` gives a view of them.
     """
 
     sizes: Any
     source: Tensor
     width: int
     valid: Tensor | None = field(default=None, kw_only=True)
+    as_given: bool = field(default=False, kw_only=True)
 
     @property
     def traced(self) -> bool:
@@ -41,6 +43,11 @@ class Packing:
     def even(self) -> bool:
         """Whether all clouds have the same number of rows, of which none is padding."""
         return self.valid is None if self.traced else bool((self.sizes == self.sizes[0]).all())
+
+    @property
+    def complete(self) -> bool:
+        """Whether every place of the batch has a row."""
+        return len(self.source) == len(self.sizes) * self.width
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -72,11 +79,12 @@ class Packing:
         if self.traced:
             blocks = rows.unflatten(0, (-1, self.width))
             return blocks.clone() if self.valid is None else blocks.where(self.valid[..., None], 0)
-        total = len(self.sizes) * self.width
-        if len(rows) == total:
+        if self.as_given:
+            padded = rows
+        elif self.complete:
             padded = rows.index_select(0, self.rows)
         else:
-            padded = rows.new_zeros(total, rows.shape[1]).index_copy_(0, self.source, rows)
+            padded = rows.new_zeros(len(self.sizes) * self.width, rows.shape[1]).index_copy_(0, self.source, rows)
         return padded.view(len(self.sizes), self.width, -1)
 
 
