@@ -1,11 +1,10 @@
 """Watching a stream of results for drift, with a bound on false alarms that holds however long it runs.
 
-A few levels divide the joint p-values into bins. If the stream is like the calibration data, the
-chance that the next sample falls into a bin is known exactly: it is the share of all samples so far
-that did, those of the calibration included. The monitor bets against those chances that p-values
-have become small, at several scales and stakes, and opens a new account for each bet at every
-sample. All accounts together are a martingale that starts at 1, so by Ville's inequality the chance
-that they ever reach `1 / false_alarm` is at most `false_alarm`.
+If the stream is like the calibration data, the chance that the next joint p-value falls below a
+level is known exactly: it is the share of all samples so far that did, those of the calibration
+included. The monitor bets against that chance, at several levels and stakes, and opens a new
+account for each bet at every sample. All accounts together are a martingale that starts at 1, so by
+Ville's inequality the chance that they ever reach `1 / false_alarm` is at most `false_alarm`.
 """
 
 import math
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from focuskit.support import kinds
 from focuskit.support.errors import FocuskitError, unreadable
@@ -23,10 +22,10 @@ from focuskit.support.guard import guard
 from focuskit.verdict.judge import Judge
 
 _LEVELS = np.array([0.0, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35])  # 0 stands for odder than every calibration sample
-_SCALES = np.array([0.0005, 0.01, 0.1])  # the mean p-values that the bets expect of foreign samples
 _STAKES = np.array([0.04, 0.2, 0.6])  # the shares of foreign samples that the bets expect
 _PATIENCE = 1000  # half of the money goes into the accounts that open within this many samples
 _HISTORY = 2000
+_NO_MONEY = (-1000.0,) * len(_STAKES)  # JSON cannot hold the logarithm of 0
 
 
 class Judged(Protocol):
@@ -47,11 +46,11 @@ class MonitorState(BaseModel):
         alarm_at: the number, from 1, of the sample that raised the alarm.
         evidence: the logarithm of all accounts' sum after each of the last 2,000 samples, whose `flags` are kept too.
         passed: for each level, how many samples passed it.
-        accounts: for each scale and stake, the logarithm of its accounts' sum. There are none before the first sample.
+        accounts: for each level and stake, the logarithm of its accounts' sum. There are none before the first sample.
     """
 
     format: Literal["focuskit-monitor"] = "focuskit-monitor"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     false_alarm: float = Field(gt=0, lt=1)
     flag_rate: float
     calibration_samples: int = Field(ge=1)
@@ -62,7 +61,18 @@ class MonitorState(BaseModel):
     evidence: list[float] = []
     flags: list[bool] = []
     passed: tuple[int, ...] = Field(default=(0,) * len(_LEVELS), min_length=len(_LEVELS), max_length=len(_LEVELS))
-    accounts: list[tuple[float, float, float]] | None = Field(default=None, min_length=3, max_length=3)
+    accounts: list[tuple[float, float, float]] | None = Field(None, min_length=len(_LEVELS), max_length=len(_LEVELS))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, stored: Any) -> Any:
+        """Version 1 had three rows of accounts. Each row's money goes to the level nearest its bet."""
+        if not isinstance(stored, dict) or stored.get("version") != 1:
+            return stored
+        match stored.get("accounts"):
+            case [gross, clear, mild]:
+                stored = stored | {"accounts": [gross, clear, _NO_MONEY, _NO_MONEY, mild, _NO_MONEY, _NO_MONEY]}
+        return stored | {"version": 2}
 
     @property
     def threshold(self) -> float:
@@ -144,11 +154,8 @@ def _bet(state: MonitorState, p_value: float) -> float:
     gaps = state.calibration_samples + 1  # a clean sample is as likely to fall into any gap between the others
     ranks = np.floor(_LEVELS * gaps).clip(min=1)
     passes = p_value <= ranks / gaps
-    at = int((~passes).sum())  # the bin
-    edges, below = [0, *ranks, gaps][at : at + 2], [0, *(ranks + state.passed), gaps + state.seen][at : at + 2]
-    chance = (below[1] - below[0]) / (gaps + state.seen)
-    expected = (np.exp(-edges[0] / gaps / _SCALES) - np.exp(-edges[1] / gaps / _SCALES)) / -np.expm1(-1 / _SCALES)
-    returns = 1 - _STAKES + _STAKES * (expected / chance)[:, None]
+    chances = (ranks + state.passed) / (gaps + state.seen)
+    returns = 1 - _STAKES + _STAKES * (passes / chances)[:, None]
     unspent, left = _PATIENCE / (_PATIENCE + state.seen), _PATIENCE / (_PATIENCE + state.seen + 1)
     opened = math.log(unspent * left / _PATIENCE / returns.size)  # unspent less left, shared among the bets
     accounts = np.logaddexp(-np.inf if state.accounts is None else state.accounts, opened) + np.log(returns)

@@ -66,13 +66,16 @@ def test_a_damaged_one_is_refused(checkpoint, old, new, lost, cause):
         focuskit.open_model(checkpoint, "cpu")
 
 
-def test_a_stored_monitor_goes_on_where_it_stopped(checkpoint):
-    """`monitor.json` saw 30 p-values from 0.01 to 0.97. Monitors have their own format, which is at version 1."""
+@pytest.mark.parametrize("name", ["monitor.json", "monitor-2.json"])
+def test_a_stored_monitor_goes_on_where_it_stopped(checkpoint, name):
+    """Monitors have their own format. The files of its versions 1 and 2 saw 30 p-values from 0.01 to 0.97."""
     refocuser = focuskit.open_model(checkpoint, "cpu").refocuser()
-    stored, fresh = focuskit.Monitor.load(STORED / "monitor.json", refocuser), focuskit.Monitor(refocuser)
+    stored, fresh = focuskit.Monitor.load(STORED / name, refocuser), focuskit.Monitor(refocuser)
     for p_value in np.linspace(0.01, 0.97, 30):
         fresh.add(p_value)
-    assert not stored.drifted
+    written = json.loads((STORED / name).read_bytes())
+    assert not stored.drifted and stored.state.evidence == written["evidence"]
+    assert np.exp(stored.state.accounts).sum() == pytest.approx(np.exp(written["accounts"]).sum())
     for _ in range(20):
         assert stored.add(0.001) == fresh.add(0.001)
-    assert stored.drifted and stored.state.evidence == pytest.approx(fresh.state.evidence)
+    assert stored.drifted and stored.state.evidence == pytest.approx(fresh.state.evidence, abs=0.1)

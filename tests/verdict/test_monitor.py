@@ -40,6 +40,14 @@ def test_mildly_odd_samples_raise_the_alarm_though_none_is_flagged(calibrated):
     assert any(monitor.add(p_value) for p_value in 0.06 + 0.1 * np.random.default_rng(0).random(25))
 
 
+@pytest.mark.parametrize("p_value", [0.008, 0.02])
+def test_a_fifth_of_samples_no_odder_than_some_clean_ones_is_noticed_within_60(calibrated, p_value):
+    monitor = Monitor(calibrated)
+    clean = np.random.default_rng(0).permutation((np.arange(548) + 0.5) / 548)
+    assert not any(map(monitor.add, clean[:500]))
+    assert any(map(monitor.add, np.insert(clean[500:], np.arange(0, 48, 4), p_value)))
+
+
 def test_every_bet_is_fair(calibrated):
     """The money expected after one more clean sample is the money now, which is all that the bound needs."""
     monitor = Monitor(calibrated)
