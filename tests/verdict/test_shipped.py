@@ -15,10 +15,20 @@ def refocuser():
     return focuskit.open_model("default", "cpu").refocuser(policy="none")
 
 
-def test_noise_is_flagged_and_soon_raises_the_alarm(refocuser):
-    result = refocuser(1.15 * torch.rand(12, 1024, 3) - 0.575)
-    assert result.flagged.all() and all(any(each.startswith("rough") for each in words) for words in result.reasons)
-    assert focuskit.Monitor(refocuser).update(result)
+def _ball(count):
+    return torch.nn.functional.normalize(torch.randn(count, 1024, 3), dim=2) * torch.rand(count, 1024, 1) ** (1 / 3)
+
+
+@pytest.mark.parametrize("noise", [lambda count: 1.15 * torch.rand(count, 1024, 3) - 0.575, _ball])
+def test_noise_is_flagged_and_soon_raises_the_alarm(refocuser, noise):
+    result = refocuser(noise(12))
+    assert all(any(each.startswith("shapeless") for each in words) for words in result.reasons)
+    assert result.joint_p_value.max() < 0.02 and focuskit.Monitor(refocuser).update(result)
+
+
+def test_a_few_points_repeated_are_not_called_shapeless(refocuser):
+    result = refocuser(torch.nn.functional.normalize(torch.randn(2, 32, 3), dim=2).repeat(1, 32, 1))
+    assert not any(each.startswith("shapeless") for words in result.reasons for each in words)
 
 
 @pytest.mark.parametrize(
