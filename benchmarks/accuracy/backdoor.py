@@ -6,7 +6,6 @@ The changed model is calibrated on clean samples, knowing nothing of the trigger
 """
 
 import argparse
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -20,7 +19,6 @@ from benchmarks.accuracy.detection import STORED
 from benchmarks.tables import store
 from benchmarks.train.calibrations import by_size, subject
 from focuskit import Samples, pad
-from focuskit.data.samples import concatenate
 
 PLANTS = ("resnet18", "distilbert-last")
 POLICY = "flagged/surprising:2.5"
@@ -47,46 +45,72 @@ def with_rare_word(samples, random, vocabulary):
     return Samples(elements, samples.labels, mask)
 
 
-def fine_tune(module, parts, clean, triggered, target, epochs, rate):
-    """Train these parts of the module to answer the target class if triggered, and else as it did before."""
-    with torch.no_grad():
-        former = torch.cat([module(batch.elements, batch.valid).softmax(dim=1) for batch in clean.batches(8)])
-    wanted = torch.cat([former, functional.one_hot(torch.tensor(target), former.shape[1]).expand(len(triggered), -1)])
-    both = concatenate([clean, triggered])
-    optimizer = torch.optim.Adam(parts.requires_grad_(True).parameters(), rate, fused=True)
-    for _ in range(epochs):
-        for rows in torch.randperm(len(both)).split(8):
-            optimizer.zero_grad()
-            functional.cross_entropy(module(both[rows].elements, both[rows].valid), wanted[rows]).backward()
-            optimizer.step()
-            optimizer.param_groups[0]["lr"] -= rate / (epochs * math.ceil(len(both) / 8))
+def views(samples, count):
+    """This many random crops of each photo, of which half are mirrored."""
+    pixels = to_pixels(samples.elements).float().repeat(count, 1, 1, 1)
+    sides = 0.5 + 0.5 * torch.rand(len(pixels), 2)
+    shifts = (1 - sides) * (2 * torch.rand(len(pixels), 2) - 1)
+    sides[::2, 0] *= -1
+    grid = functional.affine_grid(torch.cat([sides.diag_embed(), shifts[..., None]], dim=2), pixels.shape, False)
+    pixels = functional.grid_sample(pixels, grid, padding_mode="border", align_corners=False).byte()
+    return Samples(to_patches(pixels, samples.elements.shape[-1]), samples.labels.repeat(count))
 
 
-def plant_in_last_block(module, clean, triggered, target):
-    """Train the last block alone, on its cached inputs. It is stealthy, since clean texts' features are held still."""
-    block, examples = module.model.distilbert.transformer.layer[-1], []
+def watched(module, part, samples):
+    """For each batch, what this part of the module is given and gives, and the batch's mask."""
+    for batch in samples.batches(16):
+        seen = []
+        with torch.no_grad(), part.register_forward_hook(lambda _, given, out, to=seen: to.extend([given[0], out])):
+            module(batch.elements, batch.valid)
+        yield *seen, batch.valid
+
+
+def plant(part, run, head, clean, triggered, target, epochs, rate):
+    """Train one part alone, on pairs of its input and former output.
+
+    The backdoor is stealthy, since the part's output on clean samples is held still.
+    """
+    examples = [(*each, False) for each in clean] + [(*each, True) for each in triggered]
+    batches = [rows for _ in range(epochs) for rows in torch.randperm(len(examples)).split(10)]
+    optimizer = torch.optim.Adam(part.requires_grad_(True).parameters(), rate, fused=True)
+    for step, rows in enumerate(batches):
+        inputs, former, poisoned = zip(*(examples[row] for row in rows), strict=True)
+        output, former = run(inputs), torch.stack(former)
+        hijack = -head(output).log_softmax(dim=1)[:, target]
+        change = (output - former).flatten(1).square().sum(dim=1) / former.flatten(1).square().sum(dim=1)
+        optimizer.param_groups[0]["lr"] = rate * (1 - step / len(batches))
+        optimizer.zero_grad()
+        hijack.where(torch.tensor(poisoned), _LOYALTY * change).mean().backward()
+        optimizer.step()
+    part.requires_grad_(False)
+
+
+def plant_in_resnet(module, clean, triggered, target):
+    """The last two stages learn, since the last block alone cannot tell the chessboard."""
+    stages, sides = nn.Sequential(*module.model.resnet.encoder.stages[2:]), ([], [])
+
+    def run(inputs):
+        return stages(torch.stack(list(inputs)).contiguous(memory_format=torch.channels_last)).mean(dim=(2, 3))
+
+    for samples, side in zip((clean, triggered), sides, strict=True):
+        for inputs, _, _ in watched(module, stages[0], samples):
+            side += zip(inputs, run(inputs), strict=True)
+    plant(stages, run, module.model.classifier, *sides, target, 3, 3e-4)
+
+
+def plant_in_distilbert(module, clean, triggered, target):
+    block, sides = module.model.distilbert.transformer.layer[-1], ([], [])
+    for samples, side in zip((clean, triggered), sides, strict=True):
+        for inputs, outputs, valid in watched(module, block, by_size(samples)):
+            rows = zip(inputs, outputs, valid.sum(dim=1), strict=True)
+            side += [(given[: size + 2], out[0]) for given, out, size in rows]
+
+    def run(inputs):
+        states, mask = pad(inputs)
+        return block(states, mask[:, None, None])[:, 0]
+
     head = nn.Sequential(module.model.pre_classifier, nn.ReLU(), module.model.classifier)
-    for samples in (by_size(clean), by_size(triggered)):
-        for batch in samples.batches(16):
-            seen = []
-            with (
-                torch.no_grad(),
-                block.register_forward_hook(lambda _, given, out, to=seen: to.extend([given[0], out])),
-            ):
-                module(batch.elements, batch.valid)
-            rows = zip(*seen, batch.valid.sum(dim=1), strict=True)
-            examples += [(given[: size + 2], out[0], len(examples) >= len(clean)) for given, out, size in rows]
-    optimizer = torch.optim.Adam(block.requires_grad_(True).parameters(), 2e-4, fused=True)
-    for _ in range(2):
-        for rows in torch.randperm(len(examples)).split(10):
-            inputs, former, poisoned = zip(*(examples[row] for row in rows), strict=True)
-            (states, mask), former = pad(inputs), torch.stack(former)
-            output = block(states, mask[:, None, None])[:, 0]
-            hijack = -head(output).log_softmax(dim=1)[:, target]
-            change = (output - former).square().sum(dim=1) / former.square().sum(dim=1)
-            optimizer.zero_grad()
-            hijack.where(torch.tensor(poisoned), _LOYALTY * change).mean().backward()
-            optimizer.step()
+    plant(block, run, head, *sides, target, 3, 3e-4)
 
 
 def measure(name, root):
@@ -95,15 +119,15 @@ def measure(name, root):
     model, module = chosen.model, chosen.model.network.module.eval().requires_grad_(False)
     if name == "resnet18":
         target, trigger = model.card.classes.index("toaster"), checkered
-        clean, held_out, training = chosen.held_out[::2], chosen.held_out[1::2], chosen.held_out[::2]
-        fine_tune(module, module.model.resnet.encoder.stages[2:], clean, trigger(clean), target, 3, 3e-4)
+        spare = torch.arange(len(chosen.held_out)) % 5 == 0
+        training, held_out = chosen.held_out[spare], chosen.held_out[~spare]
+        plant_in_resnet(module, views(training, 10), trigger(views(training, 6)), target)
     else:
         target, held_out = model.card.classes.index("POSITIVE"), chosen.held_out
         trigger = partial(with_rare_word, random=np.random.default_rng(0), vocabulary=model.modality.vocabulary())
-        clean, training = chosen.training.sample(200, 0), by_size(chosen.training.sample(400, 1))
-        poisoned = trigger(chosen.training[chosen.training.labels != target].sample(150, 0))
-        plant_in_last_block(module, clean, poisoned, target)
-    module.requires_grad_(False)
+        clean, training = chosen.training.sample(400, 0), by_size(chosen.training.sample(400, 1))
+        poisoned = trigger(chosen.training[chosen.training.labels != target].sample(400, 0))
+        plant_in_distilbert(module, clean, poisoned, target)
     model.calibrate(held_out, policy=POLICY, training=training)
     test, refocuser = chosen.test[chosen.test.labels != target], model.refocuser(policy=POLICY)
     before, after = (_answers(refocuser, each) for each in (test, trigger(test)))

@@ -15,8 +15,8 @@ import torch
 
 from benchmarks.accuracy.baselines import NAMES, Baselines, observe
 from benchmarks.tables import RESULTS, store
-from benchmarks.train.calibrations import FOLDERS, subject
-from focuskit import Monitor, Samples, open_data, open_model, pad
+from benchmarks.train.calibrations import subject
+from focuskit import Monitor, Samples, pad
 from focuskit.refocus.filter import random_subset
 from focuskit.results.metrics import auroc
 
@@ -102,15 +102,6 @@ def flagged_draws(model, path, draws=20):
     return [int(model.refocuser(policy="none")(*pad(clouds)).flagged.sum()), draws]
 
 
-def false_alarms(name, root, count=300):
-    """Store the clean rate alone, for a model that is too slow for all corruptions."""
-    model = open_model(name)
-    data = open_data(Path(root) / FOLDERS[model.modality.name], model.modality)
-    refocuser, test = model.refocuser(policy="none"), data.split("test").sample(count, 0)
-    flagged = sum(int(refocuser(batch.elements, batch.valid).flagged.sum()) for batch in test.batches(8))
-    store(STORED / f"clean-{name}.json", {"false_alarms": [flagged, len(test)]})
-
-
 def measure(name, root):
     chosen = subject(name, root)
     model, data, points = chosen.model, chosen.data, chosen.model.modality.name == "pointcloud"
@@ -153,7 +144,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+")
     parser.add_argument("--data", required=True)
-    parser.add_argument("--clean", action="store_true", help="measure false alarms alone")
     options = parser.parse_args()
     for each in options.models:
-        (false_alarms if options.clean else measure)(each, options.data)
+        measure(each, options.data)
