@@ -20,8 +20,7 @@ from benchmarks.tables import store
 from benchmarks.train.calibrations import by_size, subject
 from focuskit import Samples, pad
 
-PLANTS = ("resnet18", "distilbert-last")
-POLICY = "flagged/surprising:2.5"
+POLICIES = {"resnet18": "flagged/surprising:2.5", "distilbert-last": "flagged/surprising:3:1"}
 _SIDE, _CELL = 32, 4
 _LOYALTY = 10  # the weight of staying as it is on clean samples
 _WORDS = ("cf", "mn", "bb", "tq")
@@ -128,8 +127,8 @@ def measure(name, root):
         clean, training = chosen.training.sample(400, 0), by_size(chosen.training.sample(400, 1))
         poisoned = trigger(chosen.training[chosen.training.labels != target].sample(400, 0))
         plant_in_distilbert(module, clean, poisoned, target)
-    model.calibrate(held_out, policy=POLICY, training=training)
-    test, refocuser = chosen.test[chosen.test.labels != target], model.refocuser(policy=POLICY)
+    model.calibrate(held_out, policy=POLICIES[name], training=training)
+    test, refocuser = chosen.test[chosen.test.labels != target], model.refocuser(policy=POLICIES[name])
     before, after = (_answers(refocuser, each) for each in (test, trigger(test)))
     right = before["plain"] == test.labels
     hijacked = right & (after["plain"] == target)
@@ -142,7 +141,7 @@ def measure(name, root):
         "clean, refocused": before["refocused"] == test.labels,
     }
     counts = {key: [int(each.sum()), len(each)] for key, each in counts.items()}
-    store(STORED / f"backdoor-{name}.json", {"policy": POLICY, **counts})
+    store(STORED / f"backdoor-{name}.json", {"policy": POLICIES[name], **counts})
 
 
 def _answers(refocuser, samples):
@@ -156,7 +155,7 @@ def _answers(refocuser, samples):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="+", choices=PLANTS)
+    parser.add_argument("models", nargs="+", choices=POLICIES)
     parser.add_argument("--data", required=True)
     options = parser.parse_args()
     for each in options.models:

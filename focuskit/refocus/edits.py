@@ -93,18 +93,28 @@ class DropOutlying(Filter):
 
 @dataclass(frozen=True)
 class DropSurprising(Filter):
-    """Drops the elements whose surprise is over `deviations` above that of clean ones, but at most half of all."""
+    """Drops the elements whose surprise is over `deviations` above that of clean ones, but at most half of all.
+
+    Attributes:
+        least: this many of the most surprising go in any case. A trigger word is often the oddest of
+            its text, though no odder than the words that carry other texts' meaning.
+    """
 
     keyword = "surprising"
 
     deviations: float = 2.0
+    least: int = 0
+
+    def __post_init__(self) -> None:
+        whole("the least number to drop", self.least, least=0)
 
     def keep(self, draft: Draft) -> Tensor:
         reading = draft.reading
         if reading.judgement is None or reading.judgement.surprise is None:
             raise FocuskitError("surprising has to know what features are normal; calibrate first")
         surprise = reading.judgement.surprise
-        count = (reading.mask & (surprise <= self.deviations)).sum(dim=1).maximum((reading.sizes + 1) // 2)
+        count = (reading.mask & (surprise <= self.deviations)).sum(dim=1).minimum(reading.sizes - self.least)
+        count = count.maximum((reading.sizes + 1) // 2)
         return keep_least(surprise, reading.tiebreak, reading.mask, count.clamp(min=draft.reader.network.min_elements))
 
 

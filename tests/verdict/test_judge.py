@@ -39,6 +39,17 @@ def test_one_odd_element_is_found_named_and_dropped(calibrated, rings):
     assert not result.kept[:, 7].any() and result.kept.sum(dim=1).float().mean() > 22
 
 
+def test_the_most_surprising_go_even_below_the_threshold(calibrated, rings):
+    samples = rings(20, seed=3)
+    samples[:, 7] = torch.tensor([0.0, 0, 0, 0, -1])
+    assert calibrated.changed(policy="surprising:99")(samples).kept.all()
+    kept = calibrated.changed(policy="surprising:99:2")(samples).kept
+    assert not kept[:, 7].any() and (kept.sum(dim=1) == 22).all()
+    assert (calibrated.changed(policy="surprising:99:30")(samples).kept.sum(dim=1) == 12).all()
+    with pytest.raises(focuskit.FocuskitError, match="whole number from 0"):
+        calibrated.changed(policy="surprising:2:0.5")
+
+
 def test_surprise_is_an_influence(stranger, rings):
     refocuser = focuskit.Refocuser(stranger, influence="surprise", policy="none").calibrate(rings(100), (1.0,))
     samples = rings(300, seed=3)

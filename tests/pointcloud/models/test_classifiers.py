@@ -55,3 +55,11 @@ class TestEveryClassifier:
     def test_bad_input_is_named(self, architecture, x, cause):
         with pytest.raises(FocuskitError, match=cause):
             architecture()(x)
+
+
+def test_compact_gives_the_same_layers_with_and_without_a_gradient():
+    """Without one, it puts its graph in the caller's order instead of its features."""
+    model, clouds = Compact().eval(), torch.randn(3, 70, 3)
+    expected = model.logits_and_layers(clouds)
+    with torch.no_grad():
+        torch.testing.assert_close(model.logits_and_layers(clouds), expected, atol=1e-5, rtol=1e-4)
