@@ -34,10 +34,11 @@ def log_distance(region: Region, vectors: Tensor) -> Tensor:
     """The logarithm of the squared distance per channel from vectors `(..., C)` to their nearest prototype."""
     standard = (vectors - region.mean).mul_(region.unit)
     along = standard @ region.axes
-    beside = (_squares(standard) - _squares(along)).clamp(min=0)
     weighted = along * region.weights
     nearest = nearness(weighted, region.prototypes).amin(dim=-1)
-    square = (_squares(weighted) + nearest).clamp(min=0) + region.rest * beside
+    square = (_squares(weighted) + nearest).clamp(min=0)
+    if along.shape[-1] < standard.shape[-1]:
+        square = square + region.rest * (_squares(standard) - _squares(along)).clamp(min=0)
     return (square / vectors.shape[-1] + 1e-3).log()
 
 

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from focuskit.verdict.by_class import ByClass
 from focuskit.verdict.detector import Evidence
-from focuskit_pointcloud.ops import pack, surface
+from focuskit_pointcloud.ops import pack, pool, surface
 
 _PATCH = 6
 
@@ -22,7 +22,7 @@ class LevelPatch(ByClass):
     def measure(self, evidence: Evidence) -> Tensor:
         points, packing = pack(evidence.elements[..., :3].float(), evidence.mask if evidence.padded else None)
         thickness = patch_thickness(points, surface(points, packing).nearest[:, :_PATCH])
-        return packing.unpack(thickness[:, None])[..., 0].masked_fill(~evidence.mask, float("inf")).amin(dim=1)
+        return -pool(-thickness[:, None], packing)[0][:, 0]
 
 
 def patch_thickness(points: Tensor, patches: Tensor) -> Tensor:

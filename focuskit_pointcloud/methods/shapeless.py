@@ -1,8 +1,7 @@
 """A detector of clouds that fill a volume and show no surface. It reads the points alone, and so serves any model."""
 
 from focuskit.verdict.detector import Detector, Evidence, Score
-from focuskit.verdict.pooling import valid_mean
-from focuskit_pointcloud.ops import pack, surface
+from focuskit_pointcloud.ops import pack, pool, surface
 
 _FLATNESS_OF_NOISE = 0.1
 _STEEPNESS = 70
@@ -20,7 +19,7 @@ class Shapeless(Detector):
 
     def score(self, evidence: Evidence) -> Score:
         points, packing = pack(evidence.elements[..., :3].float(), evidence.mask if evidence.padded else None)
-        each = 1.5 * surface(points, packing).thin.flatten(1).square().sum(dim=1, keepdim=True)
+        each = 1.5 * surface(points, packing).thin.flatten(1).norm(dim=1, keepdim=True).square()
         each = each.where(each > 1e-6, 1)  # repeated points have no shape at all, and are no noise
-        flatness = valid_mean(packing.unpack(each), evidence.mask)[:, 0]
+        flatness = pool(each, packing)[1][:, 0]
         return Score((_STEEPNESS * (_FLATNESS_OF_NOISE - flatness)).exp())
