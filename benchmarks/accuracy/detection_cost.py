@@ -17,7 +17,7 @@ from benchmarks.tables import store
 from benchmarks.train.calibrations import subject
 
 BATCHES = {"default": 32, "resnet18": 8, "distilbert-sst2": 16, "digits": 256}
-ROUNDS = 15
+ROUNDS = 41
 
 
 def seconds(call):

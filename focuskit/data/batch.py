@@ -48,8 +48,7 @@ def checked(elements: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
         raise FocuskitError(f"expected a batch of shape (B, N, ...), got {tuple(elements.shape)}")
     usable(elements.device)
     mask = full_mask(elements, mask)
-    elements = elements.clone()
-    elements[~mask] = 0
+    elements = elements.flatten(0, 1).index_fill(0, (~mask).flatten().nonzero()[:, 0], 0).view(elements.shape)
     if mask.any(dim=1).all() and (not elements.is_floating_point() or elements.sum().isfinite()):
         return elements, mask  # one sum is far quicker than a test of each value, but it may overflow
     for faulty, cause in (
@@ -67,7 +66,10 @@ def close_up(elements: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     return elements.take_along_dim(along(order, elements), dim=1), mask.gather(1, order)
 
 
-def cache_sized(elements: Tensor) -> list[slice]:
-    """Parts of the batch whose activations stay in a CPU's cache, or within a GPU's memory."""
-    step = max(1, (_CPU_ELEMENTS if elements.is_cpu else _GPU_ELEMENTS) // elements.shape[1])
+def cache_sized(elements: Tensor, on_cpu: int | None = None) -> list[slice]:
+    """Parts of the batch whose activations stay in a CPU's cache, or within a GPU's memory.
+
+    `on_cpu` is the number of elements in a part, for a network that knows how many fit.
+    """
+    step = max(1, ((on_cpu or _CPU_ELEMENTS) if elements.is_cpu else _GPU_ELEMENTS) // elements.shape[1])
     return [slice(at, at + step) for at in range(0, len(elements), step)]

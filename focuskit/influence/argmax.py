@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from focuskit.influence.base import Influence, InfluenceProvider
-from focuskit.kernels import array, backend, kernel, over_rows
+from focuskit.kernels import aligned_zeros, array, backend, kernel, over_rows
 from focuskit.network import Network
 
 _GRAIN = 1024  # elements that a thread takes at a time
@@ -51,7 +51,7 @@ def argmax_votes(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
 
 def _count(start: int, stop: int, features: np.ndarray, mask: np.ndarray, votes: np.ndarray, near: np.ndarray) -> None:
     """Some of the samples. The working arrays are made here, since numba is slow to compile code that makes them."""
-    top, low, ties, unit = np.empty((4, features.shape[2]), np.float32)
+    top, low, ties, unit = aligned_zeros(4, features.shape[2])
     _tally(start, stop, features, mask, top, low, ties, unit, votes, near)
 
 

@@ -23,7 +23,7 @@ def in_parts(work: Callable[[slice], R], elements: Tensor, module: nn.Module | N
     """
     if torch.compiler.is_compiling():
         return [work(slice(None))]
-    parts, threads = cache_sized(elements), torch.get_num_threads()
+    parts, threads = cache_sized(elements, getattr(module, "elements_at_once", None)), torch.get_num_threads()
     small = elements.is_cpu and elements.shape[1] <= _MOST_ELEMENTS
     if not (small and 1 < threads < 2 * len(elements) and _can_share(module)):
         return [work(part) for part in parts]

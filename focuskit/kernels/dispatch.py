@@ -65,6 +65,11 @@ def array(x: Tensor) -> np.ndarray:
     return x.detach().contiguous().numpy()
 
 
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Floats that start on a cache line, as torch's do and NumPy's need not. A vector across two lines is slow."""
+    return torch.zeros(shape, dtype=torch.float32, device="cpu").numpy()
+
+
 @functools.cache
 def _pool(size: int) -> ThreadPoolExecutor:
     """Threads in which torch itself uses one thread. OpenMP keeps that setting for each thread."""

@@ -59,6 +59,8 @@ class Declares(Protocol):
         embedding_layer: the submodule that turns integer elements into vectors. Gradients are taken there.
         arguments: what its constructor needs beside the number of classes. A checkpoint stores them.
         reentrant: inference changes no state and draws nothing at random, so a batch may be split among threads.
+        elements_at_once: how many elements of a batch a CPU runs through it at a time. The default, 4,096, keeps
+            about 1,000 channels in the cache.
     """
 
     element_kind: Kind
@@ -67,3 +69,4 @@ class Declares(Protocol):
     embedding_layer: str
     arguments: Mapping[str, object]
     reentrant: bool
+    elements_at_once: int

@@ -2,12 +2,17 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from focuskit.kernels import array, backend, over_rows
+from focuskit.verdict import region_kernel
 
 MOST_CHANNELS = 1024
 _ROWS_PER_CLUSTER = 16
 _ROUNDS = 5
+_GRAIN = 128 * region_kernel.LANES  # vectors that a thread takes at a time
 _LEAST_RIDGE = 1e-3
 
 
@@ -32,14 +37,31 @@ class Region(NamedTuple):
 
 def log_distance(region: Region, vectors: Tensor) -> Tensor:
     """The logarithm of the squared distance per channel from vectors `(..., C)` to their nearest prototype."""
-    standard = (vectors - region.mean).mul_(region.unit)
+    rows = vectors.reshape(-1, vectors.shape[-1])
+    if backend(rows) == "numba" and not rows.requires_grad and _fits(region, rows.shape[1]):
+        parts = region.mean, region.unit, region.axes, region.weights, region.prototypes, _squares(region.prototypes)
+        out = np.empty((2, len(rows)), np.float32)
+        over_rows(region_kernel.measure, len(rows), array(rows), tuple(map(array, parts)), out, grain=_GRAIN)
+        inside, beside = torch.from_numpy(out)
+    else:
+        inside, beside = _distances(region, rows)
+    square = inside.clamp(min=0) + region.rest * beside.clamp(min=0)
+    return (square / rows.shape[1] + 1e-3).log().view(vectors.shape[:-1])
+
+
+def _fits(region: Region, channels: int) -> bool:
+    """The kernel checks no bounds, so a region of the wrong shape is left to torch, which refuses it."""
+    rank = region.weights.numel()
+    shapes = region.mean.shape, region.unit.shape, region.axes.shape, region.prototypes.shape[1:]
+    return shapes == ((channels,), (channels,), (channels, rank), (rank,))
+
+
+def _distances(region: Region, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's squared distance to its nearest prototype along the axes, and its square beside them."""
+    standard = (rows - region.mean) * region.unit
     along = standard @ region.axes
     weighted = along * region.weights
-    nearest = nearness(weighted, region.prototypes).amin(dim=-1)
-    square = (_squares(weighted) + nearest).clamp(min=0)
-    if along.shape[-1] < standard.shape[-1]:
-        square = square + region.rest * (_squares(standard) - _squares(along)).clamp(min=0)
-    return (square / vectors.shape[-1] + 1e-3).log()
+    return _squares(weighted) + nearness(weighted, region.prototypes).amin(dim=1), _squares(standard) - _squares(along)
 
 
 def nearness(vectors: Tensor, prototypes: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ class WeighedVotes(ArgmaxCount):
     def scores(self, votes: Tensor, elements: Tensor, mask: Tensor | None = None) -> Tensor:
         """The influence `(B, N)` of points with these votes."""
         points, packing = pack(elements[..., :3].float(), mask)
-        standing = 1 + votes.flatten()[packing.source, None].log1p()
+        standing = 1 + votes.flatten().index_select(0, packing.source)[:, None].log1p()
         return packing.unpack(self.weigh(standing, points, packing))[..., 0]
 
     def measure(self, network: Network, elements: Tensor, mask: Tensor) -> Influence:

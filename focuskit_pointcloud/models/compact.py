@@ -48,6 +48,7 @@ class Compact(PointClassifier):
     head: _RegionHead
     layer_names = ("edges", "features")
     min_elements = 32
+    elements_at_once = 8192
     slope = 0.0
 
     def __init__(self, num_classes: int = 40) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit.kernels import array, backend, kernel, spread
+from focuskit.kernels import aligned_zeros, array, backend, kernel, spread
 from focuskit_pointcloud.ops.linear import linear
 from focuskit_pointcloud.ops.packing import Packing
 
@@ -24,7 +24,7 @@ def octant_max(x: Tensor, octants: Tensor, packing: Packing) -> Tensor:
             return x.new_zeros(8 * shape[0], shape[2]).scatter_reduce(0, places, x, "amax").view(shape)
         case "numba":
             rows, cells, bounds = array(x), array(8 * packing.owner + octants), packing.bounds
-            tops = np.zeros((8 * shape[0], shape[2]), np.float32)
+            tops = aligned_zeros(8 * shape[0], shape[2])
             if not x.requires_grad:
                 spread(lambda b: _tops(bounds[b], bounds[b + 1], rows, cells, tops), range(shape[0]))
                 return torch.from_numpy(tops).view(shape)

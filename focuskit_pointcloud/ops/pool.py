@@ -15,7 +15,7 @@ from focuskit_pointcloud.ops.padding import block_rows, to_blocks
 def pool(x: Tensor, packing: Packing, slope: float = 1.0) -> tuple[Tensor, Tensor]:
     """Each cloud's maximum and mean of `leaky_relu(x, slope)`, both `(B, C)`."""
     if backend(x) == "numba":
-        return _Pool.apply(x, packing, slope)
+        return _Pool.apply(x, packing, slope) if x.requires_grad else _pooled(x, packing, slope)[:2]
     x = x if slope == 1 else functional.leaky_relu(x, slope)
     clouds = x.unflatten(0, (-1, packing.width)) if packing.traced else to_blocks(x, packing)
     if packing.even:
@@ -24,20 +24,22 @@ def pool(x: Tensor, packing: Packing, slope: float = 1.0) -> tuple[Tensor, Tenso
     return clouds.where(valid, -torch.inf).max(dim=1).values, clouds.where(valid, 0).sum(dim=1) / valid.sum(dim=1)
 
 
+def _pooled(x: Tensor, packing: Packing, slope: float) -> tuple[Tensor, Tensor, np.ndarray]:
+    """The maxima, the means, and the row that holds each maximum."""
+    shape = len(packing.sizes), x.shape[1]
+    top, mean, winners = np.full(shape, -3e38, np.float32), np.zeros(shape, np.float32), np.zeros(shape, np.int32)
+    over_rows(_reduce, len(top), array(x), packing.bounds, np.float32(slope), top, mean, winners, grain=1)
+    mean /= packing.sizes[:, None]
+    return torch.from_numpy(top), torch.from_numpy(mean), winners
+
+
 class _Pool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, packing: Packing, slope: float) -> tuple[Tensor, Tensor]:
-        shape = len(packing.sizes), x.shape[1]
-        top, mean, ctx.winners = (
-            np.full(shape, -3e38, np.float32),
-            np.zeros(shape, np.float32),
-            np.zeros(shape, np.int32),
-        )
+        top, mean, ctx.winners = _pooled(x, packing, slope)
         ctx.bounds, ctx.slope = packing.bounds, np.float32(slope)
         ctx.save_for_backward(x)
-        over_rows(_reduce, len(top), array(x), ctx.bounds, ctx.slope, top, mean, ctx.winners, grain=1)
-        mean /= packing.sizes[:, None]
-        return torch.from_numpy(top), torch.from_numpy(mean)
+        return top, mean
 
     @staticmethod
     def backward(ctx: Any, to_top: Tensor, to_mean: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]

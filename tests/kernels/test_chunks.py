@@ -56,6 +56,13 @@ def test_an_error_in_a_part_reaches_the_caller():
         in_parts(lambda part: 1 / part.start, torch.zeros(6, 10, 3), reentrant())
 
 
+def test_a_module_says_how_many_elements_it_takes_at_once():
+    module = nn.Linear(1, 1)
+    assert len(in_parts(lambda part: part, torch.zeros(8, 1024, 3), module)) == 2
+    module.elements_at_once = 2048
+    assert len(in_parts(lambda part: part, torch.zeros(8, 1024, 3), module)) == 4
+
+
 def test_threads_do_not_change_a_result():
     data, refocuser = Demo(), open_model("default", "cpu").refocuser()
     clouds = data.corrupt(data.split("test")[:7], "add_local", 2).elements

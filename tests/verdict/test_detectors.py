@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +23,30 @@ def test_a_few_axes_still_see_a_step_off_them():
     rows = torch.randn(2000, 2) @ torch.randn(2, 30) + 0.05 * torch.randn(2000, 30)
     region = fit_region(rows, 2, 1)
     assert (log_distance(region, rows[:50] + 0.3 * torch.randn(50, 30)) > log_distance(region, rows).max()).all()
+
+
+@given(st.integers(1, 70), st.integers(1, 40), st.integers(1, 40), st.integers(1, 9))
+def test_the_distance_kernel_agrees_with_its_twin(count, channels, rank, clusters):
+    region, vectors = fit_region(torch.randn(200, channels), rank, clusters), 2 * torch.randn(2, count, channels)
+    with use_backend("plain"):
+        expected = log_distance(region, vectors).exp()
+    torch.testing.assert_close(log_distance(region, vectors).exp(), expected, rtol=1e-3, atol=1e-4)
+
+
+def test_the_distance_kernel_covers_many_vectors_and_keeps_an_overflow_to_its_own():
+    region, vectors = fit_region(torch.randn(200, 8), 4, 3), torch.randn(9000, 8)
+    vectors[4100, 2] = torch.inf
+    found = log_distance(region, vectors)
+    assert (~found.isfinite()).nonzero().tolist() == [[4100]]
+    with use_backend("plain"):
+        torch.testing.assert_close(found[4101:], log_distance(region, vectors[4101:]), rtol=1e-3, atol=1e-3)
+
+
+def test_a_region_of_another_shape_is_refused():
+    region = fit_region(torch.randn(200, 8), 4, 3)
+    for wrong, channels in ((region, 9), (region._replace(prototypes=torch.zeros(3, 5)), 8)):
+        with pytest.raises(RuntimeError):
+            log_distance(wrong, torch.randn(5, channels))
 
 
 def test_the_gap_between_clusters_is_far():

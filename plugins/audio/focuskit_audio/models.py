@@ -61,11 +61,12 @@ class FrameNet(nn.Module):
 
 def _lengthened(layer: Tensor, frames: Tensor) -> Tensor:
     missing = frames.shape[1] - layer.shape[1]
-    return functional.pad(layer, (0, 0, 0, missing)) if missing else layer
+    return torch.cat([layer, layer.new_zeros(len(layer), missing, layer.shape[2])], dim=1) if missing else layer
 
 
 def _before(rows: Tensor, mask: Tensor) -> Tensor:
     """For each row of `(B, N, C)`, the last valid row before it, or itself if there is none."""
     places = torch.arange(mask.shape[1], device=mask.device)
     latest = functional.pad(places.where(mask, -1).cummax(dim=1).values[:, :-1], (1, 0), value=-1)
-    return rows.gather(1, latest.where(latest >= 0, places)[..., None].expand_as(rows))
+    starts = mask.shape[1] * torch.arange(len(mask), device=mask.device)[:, None]
+    return rows.flatten(0, 1).index_select(0, (starts + latest.where(latest >= 0, places)).flatten()).view_as(rows)

@@ -3,7 +3,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from focuskit.kernels import use_backend
 from focuskit.verdict.detector import Evidence
+from focuskit_pointcloud.methods.level import LevelPatch
 from focuskit_pointcloud.methods.outline import Asymmetry, Proportions
 
 
@@ -53,3 +55,12 @@ def test_order_padding_unit_and_place_change_nothing(kind, padding, scale, shift
 @pytest.mark.parametrize("kind", [Asymmetry, Proportions])
 def test_a_cloud_of_one_place_has_a_finite_score(kind):
     assert fitted(kind(), boxes(4), boxes(4)).score(evidence(torch.ones(1, 40, 3), 0)).samples.isfinite().all()
+
+
+@pytest.mark.parametrize("detector", [Asymmetry(), LevelPatch()])
+@given(st.integers(3, 90))
+def test_the_kernels_agree_with_their_twins(detector, size):
+    seen = evidence(torch.randn(3, 90, 3), 0, torch.arange(90) < torch.tensor([[90], [size], [50]]))
+    with use_backend("plain"):
+        expected = detector.score(seen).samples
+    torch.testing.assert_close(detector.score(seen).samples, expected, rtol=1e-3, atol=1e-4)
