@@ -61,7 +61,9 @@ class MonitorState(BaseModel):
     evidence: list[float] = []
     flags: list[bool] = []
     passed: tuple[int, ...] = Field(default=(0,) * len(_LEVELS), min_length=len(_LEVELS), max_length=len(_LEVELS))
-    accounts: list[tuple[float, float, float]] | None = Field(None, min_length=len(_LEVELS), max_length=len(_LEVELS))
+    accounts: list[tuple[float, float, float]] | None = Field(
+        default=None, min_length=len(_LEVELS), max_length=len(_LEVELS)
+    )
 
     @model_validator(mode="before")
     @classmethod
