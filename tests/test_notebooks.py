@@ -18,7 +18,9 @@ def test_analyzing_a_model():
     names = run("analyze-your-model")
     clean, strays, _ = names["analysis"].corruptions
     assert names["result"].flagged[0] and "dropped" in names["result"].edits[0]
-    assert clean.refocused.accuracy > 0.8 and strays.refocused.accuracy > strays.plain.accuracy + 0.2
+    lost = clean.plain.accuracy - strays.plain.accuracy  # it varies with how the processor rounds in training
+    assert clean.refocused.accuracy > 0.8 and lost > 0.1
+    assert strays.refocused.accuracy - strays.plain.accuracy > 0.75 * lost
     assert "<iframe" in names["analysis"]._repr_html_()
 
 
