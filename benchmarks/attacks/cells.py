@@ -67,6 +67,7 @@ BOUNDED = [
     ("pgd within 0.02", pgd("hardened", 0.02), None),
     ("pgd within 0.05", _PGD, None),
     ("pgd within 0.1", pgd("hardened", 0.1), None),
+    ("pgd within 0.2", pgd("hardened", 0.2), None),
     ("pgd within 0.05, small steps without momentum", Cell("hardened", "pgd", 100, _GENTLE), _PGD),
     ("one step within 0.05", Cell("hardened", "pgd", 100, {"steps": 1, "restarts": 1, "step_size": 2}), _PGD),
     ("transfer from default within 0.05", Cell("hardened", "pgd", 100, _SHORT, surrogate="default"), _PGD),
@@ -89,7 +90,8 @@ QUERIES = [
     (Cell("dgcnn", QUERY, 100, defense="srs:0.015+median-or"), None),
     (Cell("dgcnn", QUERY, 100, defense="srs:0.015+median-or", adaptive=True), None),
 ]
-DISTORTION = [published(model, attack, 100) for model in ("default", "hardened") for attack in PUBLISHED]
+DISTORTED = "default", "hardened"
+DISTORTION = [published(model, attack, 100) for model in DISTORTED for attack in PUBLISHED]
 GRADIENT = {
     defense: [
         Cell("default", "none", 250 if defense.startswith(("dup-net", "causalpc")) else 2468, defense=defense),

@@ -12,7 +12,7 @@ from focuskit.results.document import Estimate
 from focuskit.results.metrics import bootstrap
 
 FEWEST_CLOUDS = 20
-SHOWN_BOUNDS = cells.CHAMFER_BOUNDS[:3]
+SHOWN_BOUNDS = cells.CHAMFER_BOUNDS[1:3]
 
 
 def counts_of(stored, cell):
@@ -51,12 +51,13 @@ def bounded(stored):
 def distortion(stored):
     lines = []
     for attack in cells.PUBLISHED:
-        counts = counts_of(stored, cells.published("default", attack, 0))
-        hardened = counts_of(stored, cells.published("hardened", attack, 0))
-        within = [rate(counts["fooled_within"][str(bound)], counts["clouds"]) for bound in SHOWN_BOUNDS]
-        lines.append([attack, *within, success(counts), hardened and success(hardened)])
-    bounds = [f"within {bound:g}" for bound in SHOWN_BOUNDS]
-    return markdown({"attack": ""} | dict.fromkeys([*bounds, "at any distance", "hardened, at any"], ".0%"), lines)
+        lines.append([attack])
+        for model in cells.DISTORTED:
+            counts = stored[cells.published(model, attack, 0).options]
+            within = [rate(counts["fooled_within"][str(bound)], counts["clouds"]) for bound in SHOWN_BOUNDS]
+            lines[-1] += [*within, success(counts)]
+    names = [f"{model}, {bound}" for model in cells.DISTORTED for bound in (*SHOWN_BOUNDS, "any")]
+    return markdown({"attack": ""} | dict.fromkeys(names, ".0%"), lines)
 
 
 def query(stored):
