@@ -53,7 +53,7 @@ def distortion(stored):
     for attack in cells.PUBLISHED:
         lines.append([attack])
         for model in cells.DISTORTED:
-            counts = stored[cells.published(model, attack, 0).options]
+            counts = counts_of(stored, cells.published(model, attack, 0))
             within = [rate(counts["fooled_within"][str(bound)], counts["clouds"]) for bound in SHOWN_BOUNDS]
             lines[-1] += [*within, success(counts)]
     names = [f"{model}, {bound}" for model in cells.DISTORTED for bound in (*SHOWN_BOUNDS, "any")]

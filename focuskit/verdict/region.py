@@ -61,7 +61,10 @@ def _distances(region: Region, rows: Tensor) -> tuple[Tensor, Tensor]:
     standard = (rows - region.mean) * region.unit
     along = standard @ region.axes
     weighted = along * region.weights
-    return _squares(weighted) + nearness(weighted, region.prototypes).amin(dim=1), _squares(standard) - _squares(along)
+    inside = _squares(weighted) + nearness(weighted, region.prototypes).amin(dim=1)
+    if along.shape[1] == standard.shape[1]:
+        return inside, torch.zeros_like(inside)
+    return inside, _squares(standard) - _squares(along)
 
 
 def nearness(vectors: Tensor, prototypes: Tensor) -> Tensor:

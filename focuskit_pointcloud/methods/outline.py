@@ -3,15 +3,14 @@
 from dataclasses import replace
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from focuskit.kernels import array, backend, kernel
 from focuskit.verdict.by_class import ByClass
 from focuskit.verdict.detector import Detector, Evidence, Score
 from focuskit.verdict.pooling import valid_mean
 from focuskit.verdict.region import nearness
+from focuskit_pointcloud.ops import nearest
 
 _PLACES = torch.tensor([-0.75, -0.25, 0.25, 0.75])  # along each side of the bounding box, about its centre
 _PROBES = torch.cartesian_prod(_PLACES, _PLACES, _PLACES)
@@ -62,8 +61,8 @@ class Proportions(Detector):
 
     def score(self, evidence: Evidence) -> Score:
         rows, clouds = (self.rows(evidence) - self.state["mean"]) * self.state["unit"], self.state["clouds"]
-        nearest = nearness(rows, clouds).topk(min(_NEIGHBOURS, len(clouds)), dim=1, largest=False).values
-        return Score(((nearest.mean(dim=1) + rows.square().sum(dim=1)).clamp(min=0) + 1e-3).log())
+        least = nearness(rows, clouds).topk(min(_NEIGHBOURS, len(clouds)), dim=1, largest=False).values
+        return Score(((least.mean(dim=1) + rows.square().sum(dim=1)).clamp(min=0) + 1e-3).log())
 
 
 def asymmetry(points: Tensor) -> Tensor:
@@ -76,30 +75,10 @@ def asymmetry(points: Tensor) -> Tensor:
     diagonal = (high - low).norm(dim=1, keepdim=True).clamp(min=1e-20)
     points = (2 * points - (high + low)) / diagonal
     probes = _PROBES.to(points.device) * ((high - low) / diagonal).mT
-    distances = (_to_nearest(probes, points) + _BLUR**2).sqrt()
+    closest = points.gather(2, nearest(probes, points.mT)[:, None].expand(-1, 3, -1))
+    distances = ((closest - probes.mT).square().sum(dim=1) + _BLUR**2).sqrt()
     mirrored = distances.index_select(1, _MIRRORS.to(points.device)).unflatten(1, (3, -1))
     return ((mirrored - distances[:, None]).square().mean(dim=2).amin(dim=1) + 1e-6).sqrt()
-
-
-def _to_nearest(probes: Tensor, points: Tensor) -> Tensor:
-    """The squared distance `(B, K)` from each probe `(B, K, 3)` to the nearest of the points `(B, 3, N)`."""
-    if backend(points) == "numba" and not points.requires_grad:
-        least = np.full(probes.shape[:2], 3e38, np.float32)
-        _approach(array(probes.mT), array(points), least)
-        return torch.from_numpy(least)
-    nearest = torch.baddbmm(points.square().sum(dim=1, keepdim=True), probes, points, alpha=-2).amin(dim=2)
-    return nearest + probes.square().sum(dim=2)
-
-
-@kernel
-def _approach(probes: np.ndarray, points: np.ndarray, least: np.ndarray) -> None:
-    for b in range(points.shape[0]):
-        for n in range(points.shape[2]):
-            x, y, z = points[b, 0, n], points[b, 1, n], points[b, 2, n]
-            for k in range(probes.shape[2]):
-                dx, dy, dz = probes[b, 0, k] - x, probes[b, 1, k] - y, probes[b, 2, k] - z
-                square, held = dx * dx + dy * dy + dz * dz, least[b, k]
-                least[b, k] = square if square < held else held
 
 
 def _coordinates(evidence: Evidence) -> Tensor:
