@@ -108,7 +108,7 @@ def test_the_list_follows_the_menus_after_back(show, text):
     page = show(text)
     page.select_option("[name=Corruption]", "holes")
     page.goto("about:blank")
-    page.evaluate("history.back()")
+    page.go_back()
     expect(page.locator("[name=Corruption]")).to_have_value("holes")
     expect(page.locator("#count")).to_have_text("16 shown of 200 matching")
 
