@@ -259,7 +259,7 @@ class Network:
         members = getattr(self.module, "member_logits", None)
         if members is None:
             return self.logits(elements, mask)[:, None]
-        return members(elements, mask=None if mask.all() else mask)
+        return members(elements.clone(), mask=None if mask.all() else mask)
 
     def in_one_call(self, elements: Tensor, mask: Tensor) -> bool:
         """Whether a pass on this batch calls the module only once."""

@@ -57,11 +57,14 @@ def _logits(module: nn.Module, elements: Tensor, **given: Tensor) -> Tensor:
 
 
 def _by_size(call: Callable[..., Results], takes_mask: bool, elements: Tensor, mask: Tensor) -> Results:
-    """A module without a mask never sees padding: samples of one size are run together."""
+    """A module without a mask never sees padding: samples of one size are run together.
+
+    It always gets a copy of the elements, which it is free to overwrite.
+    """
     if mask.all():
-        return call(elements)
+        return call(elements.clone())
     if takes_mask:
-        return call(elements, mask=mask)
+        return call(elements.clone(), mask=mask)
     sizes, places = mask.sum(dim=1), (mask.cumsum(dim=1) - 1).clamp(min=0)
     groups = [(sizes == size).nonzero()[:, 0] for size in sizes.unique()]
     parts = []

@@ -2,6 +2,7 @@
 
 A module that has `logits_and_features` or `logits_and_layers` is called directly. It takes
 elements `(B, N, ...)` and a boolean mask `(B, N)`, or no mask if all are valid, and gives logits.
+The elements are a copy, which it may overwrite.
 """
 
 from collections.abc import Mapping, Sequence

@@ -21,7 +21,7 @@ class AttentionRollout(InfluenceProvider):
         attend = getattr(network.module, "logits_and_attention", None)
         if attend is None:
             raise FocuskitError(f"rollout needs a transformer, and {type(network.module).__name__} has no attention")
-        logits, attention, places = attend(elements, mask)
+        logits, attention, places = attend(elements.clone(), mask)  # the module may overwrite its input
         scores = rollout(attention).gather(1, places)
         return Influence(scores, scores, logits)
 
