@@ -15,6 +15,7 @@ import torch
 from benchmarks.accuracy.detection import STORED
 from benchmarks.tables import store
 from benchmarks.train.calibrations import subject
+from focuskit import Samples
 
 BATCHES = {"default": 32, "resnet18": 8, "distilbert-sst2": 16, "digits": 256}
 ROUNDS = 41
@@ -26,11 +27,20 @@ def seconds(call):
     return time.process_time() - start
 
 
+def batches(test, count):
+    """Samples of middling size and, if sizes vary, those cut to one length and a random draw."""
+    middle = max(0, (len(test) - count) // 2)  # the samples are in order of size
+    alike = test[middle : middle + count]
+    if test.valid.all():
+        return {"equal": alike}
+    shortest = int(alike.valid.sum(dim=1).min())
+    equal = Samples(alike.elements[:, :shortest], alike.labels)
+    drawn = np.random.default_rng(0).permutation(len(test))[:count]
+    return {"equal": equal, "alike": alike, "mixed": test[torch.from_numpy(drawn)]}
+
+
 @torch.no_grad()
-def measure(name, root):
-    chosen = subject(name, root)
-    middle = max(0, (len(chosen.test) - BATCHES[name]) // 2)  # the samples are in order of size
-    batch = chosen.test[middle : middle + BATCHES[name]]
+def measure(chosen, batch):
     width = int(batch.valid.sum(dim=1).max())
     elements, mask = batch.elements[:, :width].contiguous(), batch.valid[:, :width]
     joined = chosen.model.refocuser(policy="none")
@@ -49,4 +59,9 @@ if __name__ == "__main__":
     parser.add_argument("--data", required=True)
     root = parser.parse_args().data
     torch.set_num_threads(1)
-    store(STORED / "cost.json", {name: measure(name, root) for name in BATCHES})
+    rows = []
+    for name, count in BATCHES.items():
+        chosen = subject(name, root)
+        for sizes, batch in batches(chosen.test, count).items():
+            rows.append({"model": name, "sizes": sizes} | measure(chosen, batch))
+    store(STORED / "cost.json", rows)

@@ -84,10 +84,11 @@ def monitor(results):
 
 def cost(results):
     rows = [
-        [name, each["batch"], *(Estimate(value=each[key][1], interval=each[key][::2]) for key in ("focus", "all"))]
-        for name, each in results["cost"].items()
+        [each["model"], each["batch"], each["sizes"]]
+        + [Estimate(value=each[key][1], interval=each[key][::2]) for key in ("focus", "all")]
+        for each in results["cost"]
     ]
-    return markdown({"model": "", "batch": "d", "focus alone": ".2f", "all detectors": ".2f"}, rows)
+    return markdown({"model": "", "batch": "d", "sizes": "", "focus alone": ".2f", "all detectors": ".2f"}, rows)
 
 
 if __name__ == "__main__":

@@ -67,9 +67,14 @@ def close_up(elements: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def cache_sized(elements: Tensor, on_cpu: int | None = None) -> list[slice]:
-    """Parts of the batch whose activations stay in a CPU's cache, or within a GPU's memory.
-
-    `on_cpu` is the number of elements in a part, for a network that knows how many fit.
-    """
-    step = max(1, ((on_cpu or _CPU_ELEMENTS) if elements.is_cpu else _GPU_ELEMENTS) // elements.shape[1])
+    """Parts of the batch that each hold up to `elements_at_once`, or else one sample."""
+    step = max(1, elements_at_once(elements, on_cpu) // elements.shape[1])
     return [slice(at, at + step) for at in range(0, len(elements), step)]
+
+
+def elements_at_once(batch: Tensor, on_cpu: int | None = None) -> int:
+    """The number of elements whose activations stay in a CPU's cache, or within a GPU's memory.
+
+    `on_cpu` is that number for a network that knows how many fit.
+    """
+    return (on_cpu or _CPU_ELEMENTS) if batch.is_cpu else _GPU_ELEMENTS

@@ -62,6 +62,8 @@ class Declares(Protocol):
         reentrant: inference changes no state and draws nothing at random, so a batch may be split among threads.
         elements_at_once: how many elements of a batch a CPU runs through it at a time. The default, 4,096, keeps
             about 1,000 channels in the cache.
+        any_length: the padding behind a sample's last valid element may be cut off. It is heeded if the module
+            gives its own features.
     """
 
     element_kind: Kind
@@ -71,3 +73,4 @@ class Declares(Protocol):
     arguments: Mapping[str, object]
     reentrant: bool
     elements_at_once: int
+    any_length: bool

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from focuskit.influence import InfluenceProvider
-from focuskit.kernels.chunks import in_parts
 from focuskit.kernels.memo import Memory, remembering
 from focuskit.network import Network
 from focuskit.refocus.filter import keep_least
+from focuskit.refocus.parts import over_batch
 from focuskit.support.errors import FocuskitError
 from focuskit.verdict.detector import Evidence
 from focuskit.verdict.entropy import focus
@@ -78,16 +78,16 @@ class Reader:
     def read(self, elements: Tensor, mask: Tensor) -> Reading:
         """One pass that measures and judges each sample."""
 
-        def read_part(part: slice) -> tuple[tuple[Tensor, ...], dict[str, Tensor]]:
-            evidence, tiebreak = self.examine(elements[part], mask[part], self.judge.layers)
-            return (evidence.logits, evidence.influence, tiebreak, evidence.focus), self.judge.measure(evidence)
+        def read_part(elements: Tensor, mask: Tensor) -> dict[str, Tensor]:
+            evidence, tiebreak = self.examine(elements, mask, self.judge.layers)
+            shown = {"logits": evidence.logits, "influence": evidence.influence, "tiebreak": tiebreak}
+            return shown | self.judge.measure(evidence)
 
-        shared = self.network.module if self.provider.reentrant else None
+        per_element = "influence", "tiebreak", "surprise"
         with remembering({}) as memory, self.network.running():
-            measured, scores = zip(*in_parts(read_part, elements, shared), strict=True)
-        logits, influence, tiebreak, focused = map(torch.cat, zip(*measured, strict=True))
-        joined = {name: torch.cat([part[name] for part in scores]) for name in scores[0]}
-        return Reading(logits, influence, tiebreak, focused, mask, self.judge(joined, mask.sum(dim=1)), memory)
+            found = over_batch(read_part, elements, mask, self.network.module, per_element, self.provider.reentrant)
+        judgement = self.judge(found, mask.sum(dim=1))
+        return Reading(found["logits"], found["influence"], found["tiebreak"], found["focus"], mask, judgement, memory)
 
     def examine(self, elements: Tensor, mask: Tensor, layers: Sequence[str]) -> tuple[Evidence, Tensor]:
         """The evidence on a few samples, with the features of these layers, and the influence's tie-break."""
@@ -108,5 +108,5 @@ class Reader:
         """One pass for the logits alone."""
         network = self.network
         with network.running():
-            parts = in_parts(lambda part: network.logits(elements[part], mask[part]), elements, network.module)
-        return torch.cat(parts)
+            found = over_batch(lambda *part: {"logits": network.logits(*part)}, elements, mask, network.module)
+        return found["logits"]

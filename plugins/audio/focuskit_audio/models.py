@@ -17,6 +17,7 @@ class FrameNet(nn.Module):
     element_kind = "sequence"
     layer_names = ("changes", "context")
     min_elements = 4
+    any_length = True
 
     def __init__(self, num_classes: int, width: int = 96, channels: int = 256, blocks: int = 2) -> None:
         super().__init__()

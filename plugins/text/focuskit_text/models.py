@@ -23,6 +23,8 @@ class TextClassifier(Transformer):
     """
 
     element_kind = "tokens"
+    any_length = True
+    elements_at_once = 512  # enough to keep the matmuls busy, and few enough that a part's texts are of like length
 
     def __init__(self, model: nn.Module, before: Sequence[int], after: Sequence[int], depth: int) -> None:
         super().__init__()
