@@ -35,8 +35,7 @@ def batches(test, count):
         return {"equal": alike}
     shortest = int(alike.valid.sum(dim=1).min())
     equal = Samples(alike.elements[:, :shortest], alike.labels)
-    drawn = np.random.default_rng(0).permutation(len(test))[:count]
-    return {"equal": equal, "alike": alike, "mixed": test[torch.from_numpy(drawn)]}
+    return {"equal": equal, "alike": alike, "mixed": test.sample(count, 0)}
 
 
 @torch.no_grad()
