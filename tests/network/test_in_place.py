@@ -29,6 +29,8 @@ class OwnFeatures(nn.Module):
 @pytest.mark.parametrize("influence", ["argmax", "saliency", "integrated-gradients", "rollout"])
 @pytest.mark.parametrize("sizes", [[64, 64], [64, 40]])
 def test_the_results_are_those_of_a_module_that_makes_a_copy(sizes, influence):
+    if influence == "rollout":
+        pytest.importorskip("focuskit_image")
     points = torch.randn(2, 64, 3, generator=torch.Generator().manual_seed(0))
     mask = torch.arange(64) < torch.tensor(sizes)[:, None]
     in_place, copying = (
